@@ -141,11 +141,14 @@ class _ChunkedScores(torch.autograd.Function):
     ) -> tuple[Tensor, ...]:
         weight, bias = head.operands()
         hidden, kernel = hidden.to(weight.dtype), _kernel(_chunk_scores, head.compile)
-        chunks = [
-            kernel(head, torch.nn.functional.linear(hidden[rows], weight, bias), tokens[rows], temperature)
-            for rows in _chunks(hidden, weight)
-        ]
-        scores = tuple(torch.cat(column) for column in zip(*chunks, strict=True))
+        # Allocated first: small results kept between the chunks' large blocks would fragment the heap.
+        dtype = torch.promote_types(weight.dtype, torch.float32)
+        scores = tuple(hidden.new_empty(len(hidden), dtype=dtype) for _ in TokenScores._fields)
+        for rows in _chunks(hidden, weight):
+            chunk = kernel(head, torch.nn.functional.linear(hidden[rows], weight, bias), tokens[rows], temperature)
+            for column, values in zip(scores, chunk, strict=True):
+                column[rows] = values
+            del chunk, values
         ctx.save_for_backward(hidden, weight, bias, tokens, *scores)
         ctx.head, ctx.temperature = head, temperature
         ctx.set_materialize_grads(False)
