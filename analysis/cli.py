@@ -11,6 +11,8 @@ from pathlib import Path
 
 from analysis import published
 from analysis.arms import group_arms
+from analysis.findings.experiment import SCRIPT, Findings, load_findings
+from analysis.findings.pages import claims_table, pages
 from analysis.formats import FORMATS, to_markdown
 from analysis.results import Checkpoint, Selection, select
 from analysis.runs import Run, UserError, find_runs, load_runs, log
@@ -25,6 +27,7 @@ class Study:
     folder: Path
     selection: Selection
     published: list[Table]
+    findings: Findings | None = None
 
 
 class Messages(logging.Handler):
@@ -44,7 +47,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     out = args.out or (args.dirs[0] if args.dirs else Path()) / args.command
     log.addHandler(messages := Messages())
     try:
-        studies = [_given(args.dirs, args.checkpoint)] if args.dirs else _committed(args.checkpoint)
+        if args.readmes:
+            _readmes(args)
+            return 0
+        by_sweep = args.command == "report" or args.checkpoint != "last"
+        studies = [_given(args.dirs, args.checkpoint)] if args.dirs else _committed(args.checkpoint, by_sweep)
         for study in studies:
             if args.command == "tables":
                 _tables(study, args.out)
@@ -87,6 +94,9 @@ def _parser() -> argparse.ArgumentParser:
         metavar="RULE",
         help="last (default), a step, or best on the test sets",
     )
+    parser.add_argument(
+        "--readmes", action="store_true", help="with tables: rewrite those in the READMEs from the committed results"
+    )
     return parser
 
 
@@ -106,17 +116,24 @@ def _given(dirs: Sequence[Path], checkpoint: Checkpoint) -> Study:
     return Study(", ".join(folder.resolve().name for folder in dirs), Path(), selection, beside)
 
 
-def _committed(checkpoint: Checkpoint) -> Iterator[Study]:
-    """For each experiment: every folder of runs under its results/, and then its paper's tables."""
+def _experiments() -> list[Path]:
     root = published.EXPERIMENTS
     if not any(root.glob("*/published")):
         raise UserError("give a DIR: the committed results are in the repository, not in an installed package")
-    for experiment in sorted(path for path in root.iterdir() if path.is_dir()):
+    return sorted(path for path in root.iterdir() if path.is_dir())
+
+
+def _committed(checkpoint: Checkpoint, by_sweep: bool) -> Iterator[Study]:
+    """For each experiment: its findings or else every folder of runs under its results/, then its paper's tables."""
+    for experiment in _experiments():
         sweeps: dict[Path, list[Run]] = defaultdict(list)
         for run in load_runs(list(find_runs(experiment / "results"))):
             sweeps[experiment.name / run.path.relative_to(experiment / "results").parent].append(run)
-        for folder, runs in sweeps.items():
-            yield Study(folder.as_posix(), folder, select(group_arms(runs), checkpoint), [])
+        if (experiment / SCRIPT).exists() and not by_sweep:
+            yield Study(experiment.name, Path(experiment.name), select([]), [], load_findings(experiment))
+        else:
+            for folder, runs in sweeps.items():
+                yield Study(folder.as_posix(), folder, select(group_arms(runs), checkpoint), [])
         everything = select(group_arms([run for runs in sweeps.values() for run in runs]), checkpoint)
         if tables := published.published_tables(everything, experiment.name):
             if not sweeps:
@@ -124,12 +141,22 @@ def _committed(checkpoint: Checkpoint) -> Iterator[Study]:
             yield Study(f"{experiment.name}, as published", Path(experiment.name, "published"), select([]), tables)
 
 
+def _readmes(args: argparse.Namespace) -> None:
+    if args.command != "tables" or args.dirs or args.out or args.checkpoint != "last":
+        raise UserError("--readmes goes with `tables` and nothing else")
+    found = {experiment: load_findings(experiment) for experiment in _experiments() if (experiment / SCRIPT).exists()}
+    for page, text in pages(found, published.EXPERIMENTS.parent / "README.md").items():
+        print(_write(page, text.encode()))
+
+
 def _tables(study: Study, out: Path | None) -> None:
-    tables = our_tables(study.selection) + study.published
+    tables = [*our_tables(study.selection), *study.published, *(study.findings.tables if study.findings else [])]
     if not tables:
         log.warning("%s has no complete evaluation yet, so no table", study.title)
     elif study.folder != Path():
         print(f"## {study.title}\n")
+    if study.findings and study.findings.claims:
+        print(claims_table(study.findings.claims, f"figures/{study.title}"))
     for table in tables:
         print(to_markdown(table))
         if out:
@@ -138,11 +165,13 @@ def _tables(study: Study, out: Path | None) -> None:
 
 
 def _figures(study: Study, out: Path) -> None:
-    from analysis.rendering import render_figures  # tables are spared the import of matplotlib
+    from analysis.rendering import render_figures, render_named  # tables are spared the import of matplotlib
 
     for message in study.selection.left_out:
         log.warning("left out of the scores: %s", message)
-    for drawing in render_figures(study.selection, ["png", "pdf"]):
+    extensions = ["png", "pdf"]
+    named = render_named(study.findings.figures, extensions) if study.findings else []
+    for drawing in [*render_figures(study.selection, extensions), *named]:
         for extension, content in drawing.files.items():
             print(_write(out / study.folder / f"{drawing.name}.{extension}", content))
 

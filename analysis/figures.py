@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter
 
 from analysis.arms import Arm
-from analysis.panels import band, grid, having, percent, seed_curves, shade
+from analysis.panels import band, grid, having, pass_rate_shares, percent, seed_curves, shade
 from analysis.results import Result, Selection
 from analysis.runs import Exam
 from analysis.style import DASHED, GREY, INK, Pen
@@ -172,11 +172,8 @@ def pass_rates(selection: Selection, pens: Pens) -> Figure | None:
     titles = [f"{selection.titles[exam]}: problems" for exam in chosen]
     figure, panels = grid(titles, "pass rate", _among(pens, chosen), markers=True)
     for axes, (exam, results) in zip(panels, chosen.items(), strict=True):
-        n = exam.samples
-        bins = [np.array([0]), *np.array_split(np.arange(1, n), min(n - 1, 7)), np.array([n])]
         for arm, result in results.items():
-            shares = [np.isin(result.correct, counts).mean() for counts in bins]
-            axes.plot([np.mean(counts) / n for counts in bins], shares, **pens[arm].line(True), clip_on=False)
+            axes.plot(*pass_rate_shares(result.correct, exam.samples), **pens[arm].line(True), clip_on=False)
         axes.set_ylim(bottom=0)
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         percent(axes)

@@ -19,16 +19,16 @@ LATEX_ESCAPES = str.maketrans(
 
 def to_markdown(table: Table) -> str:
     names = table.label_names
-    grid = [[_markdown(text) for text in [*names, *(" ".join(column) for column in table.columns)]]]
+    grid = [[escape_markdown(text) for text in [*names, *(" ".join(column) for column in table.columns)]]]
     for row in table.rows:
         cells = [row.cells.get(column, EMPTY) for column in table.columns]
         numbers = [f"{cell.text} {cell.interval_text}".strip() for cell in cells]
-        grid.append([_markdown(row.labels.get(name, "")) for name in names] + numbers)
+        grid.append([escape_markdown(row.labels.get(name, "")) for name in names] + numbers)
     widths = [max(3, *map(len, texts)) for texts in zip(*grid, strict=True)]
     grid.insert(1, ["-" * width for width in widths])
     lines = [f"| {' | '.join(map(str.ljust, texts, widths))} |" for texts in grid]
-    notes = [f"- {_markdown(note)}" for note in table.notes]
-    return "\n".join([f"### {_markdown(table.title)}", "", *lines, "", *notes, ""])
+    notes = [f"- {escape_markdown(note)}" for note in table.notes]
+    return "\n".join([f"### {escape_markdown(table.title)}", "", *lines, "", *notes, ""])
 
 
 def to_latex(table: Table) -> str:
@@ -94,7 +94,7 @@ def _one_line(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def _markdown(text: str) -> str:
+def escape_markdown(text: str) -> str:
     # An underscore between two letters or digits has no meaning, and names are full of them.
     return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(text))
 

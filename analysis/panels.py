@@ -50,13 +50,19 @@ def grid(titles: Sequence[str], xlabel: str, pens: dict[Arm, Pen], markers: bool
     return figure, panels
 
 
-def seed_curves(arm: Arm, key: str, smoothed: bool = True) -> pd.DataFrame:
+def seed_curves(arm: Arm, key: str, smoothed: bool = True, last_step: int | None = None) -> pd.DataFrame:
     """Steps by seeds. The smoothing kernel's deviation is a sixtieth of the longest run."""
-    curves = [curve for run in arm.runs if len(curve := run.series(key))]
+    curves = [curve for run in arm.runs if len(curve := run.series(key).loc[:last_step])]
     if not curves:
         return pd.DataFrame()
     width = max(map(len, curves)) / 60 if smoothed else 0
     return pd.concat([smooth(curve, width) for curve in curves], axis=1, sort=True)
+
+
+def pass_rate_shares(correct: np.ndarray, samples: int) -> tuple[list[float], list[float]]:
+    """Pass rates, and the share of problems at each. Never solved and always solved have bins of their own."""
+    bins = [np.array([0]), *np.array_split(np.arange(1, samples), min(samples - 1, 7)), np.array([samples])]
+    return [counts.mean() / samples for counts in bins], [float(np.isin(correct, counts).mean()) for counts in bins]
 
 
 def band(axes: Axes, curves: pd.DataFrame, pen: Pen, markers: bool = False) -> None:

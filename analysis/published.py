@@ -97,13 +97,29 @@ def _beside(labels: dict[str, str], taken: dict[Column, Result], published: dict
     for column, result in taken.items():
         estimate = result.estimate(result.exam.samples if column[1].startswith("pass") else 1)
         ours[column] = estimate_cell(estimate, result)
-        if (theirs := published[column].value) is not None:
-            gap = 100 * estimate.mean - theirs
-            gaps[column] = Cell(f"{gap:+z.1f}", gap, result=result)
+    ours |= _overall(ours, list(published))
+    for column, cell in ours.items():
+        if cell.value is not None and (theirs := published[column].value) is not None:
+            gap = cell.value - theirs
+            gaps[column] = Cell(f"{gap:+z.1f}", gap, result=cell.result)
     return [
         Row(labels | seeds_and_step(taken.values()), ours),
         Row(labels | {"source": "ours minus published"}, gaps),
     ]
+
+
+def _overall(ours: dict[Column, Cell], columns: list[Column]) -> dict[Column, Cell]:
+    """An `overall` column is the mean of its metric over the table's sets, and stays empty if we lack one."""
+    means = {}
+    for name, metric in columns:
+        if name == "overall":
+            kind = metric.partition("@")[0]
+            parts = [column for column in columns if column[0] != name and column[1].startswith(kind)]
+            values = [value for part in parts if part in ours and (value := ours[part].value) is not None]
+            if len(values) == len(parts):
+                mean = sum(values) / len(values)
+                means[name, metric] = Cell(f"{mean:.1f}", mean)
+    return means
 
 
 def _departures(arm: Arm, spec: Spec) -> list[str]:

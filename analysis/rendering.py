@@ -3,12 +3,14 @@
 import multiprocessing
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-from analysis.figures import FIGURES, Pens
+from matplotlib.figure import Figure
+
+from analysis.figures import FIGURES
 from analysis.results import Selection
 from analysis.runs import log
 from analysis.style import assign_pens, paper_style, to_bytes
@@ -24,7 +26,9 @@ class Drawing:
     """By extension."""
 
 
-_inherited: list[Callable[[int], Drawing | None]] = []
+Draw = Callable[[], Figure | None]
+
+_inherited: list[Callable[[str], Drawing | None]] = []
 
 
 def render_figures(selection: Selection, extensions: Sequence[str], workers: int | None = None) -> list[Drawing]:
@@ -34,28 +38,33 @@ def render_figures(selection: Selection, extensions: Sequence[str], workers: int
     # Read before the fork, so that each file is read once and this process reports its faults.
     for run in (run for arm in selection.arms for run in arm.runs):
         _ = run.metrics
-    render, numbers = partial(_render, selection, pens, extensions), range(len(FIGURES))
-    # Forked workers have the runs without a copy. Only Linux forks safely.
-    workers = workers or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1)
-    if workers == 1:
-        drawings = list(map(render, numbers))
-    else:
-        fork = multiprocessing.get_context("fork")
-        with ProcessPoolExecutor(min(workers, len(FIGURES)), fork, _inherited.append, (render,)) as pool:
-            drawings = list(pool.map(_render_inherited, numbers))
-    if absent := [draw.__name__ for draw, drawing in zip(FIGURES, drawings, strict=True) if not drawing]:
+    draws = {draw.__name__: partial(draw, selection, pens) for draw in FIGURES}
+    captions = {draw.__name__: " ".join((draw.__doc__ or "").split()) for draw in FIGURES}
+    drawings = [replace(d, caption=captions[d.name]) for d in render_named(draws, extensions, workers)]
+    if absent := [name for name in draws if all(drawing.name != name for drawing in drawings)]:
         log.warning("no data for these figures: %s", ", ".join(absent))
-    return list(filter(None, drawings))
+    return drawings
 
 
-def _render(selection: Selection, pens: Pens, extensions: Sequence[str], number: int) -> Drawing | None:
-    draw = FIGURES[number]
+def render_named(draws: Mapping[str, Draw], extensions: Sequence[str], workers: int | None = None) -> list[Drawing]:
+    """Without captions. A function that gives no figure is skipped."""
+    render = partial(_render, draws, extensions)
+    # Forked workers have the runs without a copy. Only Linux forks safely.
+    workers = min(workers or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1), len(draws))
+    if workers <= 1:
+        return list(filter(None, map(render, draws)))
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _inherited.append, (render,)) as pool:
+        return list(filter(None, pool.map(_render_inherited, draws)))
+
+
+def _render(draws: Mapping[str, Draw], extensions: Sequence[str], name: str) -> Drawing | None:
     with paper_style():
-        if not (figure := draw(selection, pens)):
+        if not (figure := draws[name]()):
             return None
-    files = {extension: to_bytes(figure, extension) for extension in extensions}
-    return Drawing(draw.__name__, " ".join((draw.__doc__ or "").split()), figure.get_figwidth(), files)
+    return Drawing(
+        name, "", figure.get_figwidth(), {extension: to_bytes(figure, extension) for extension in extensions}
+    )
 
 
-def _render_inherited(number: int) -> Drawing | None:
-    return _inherited[-1](number)
+def _render_inherited(name: str) -> Drawing | None:
+    return _inherited[-1](name)

@@ -4,6 +4,7 @@ Scores come as a matrix, seeds by problems. Both are random draws and they are c
 the mean is estimated by a two-way analysis of variance. No resampling is involved.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,6 +54,15 @@ def difference(scores: np.ndarray, baseline: np.ndarray, same_seeds: bool) -> Es
     # Agreeing on every problem seen does not rule out a small share of problems that differ.
     reach = t * variance**0.5 if variance else t**2 / (problems + t**2)
     return Estimate(mean, max(mean - reach, -1.0), min(mean + reach, 1.0))
+
+
+def mean_of_seeds(values: Sequence[float]) -> Estimate:
+    """The mean of one number a seed, with Student's interval. One seed gives no interval at all."""
+    from scipy.special import stdtrit
+
+    mean, seeds = float(np.mean(values)), len(values)
+    reach = float(stdtrit(seeds - 1, 0.975) * np.std(values, ddof=1) / seeds**0.5) if seeds > 1 else np.inf
+    return Estimate(mean, mean - reach, mean + reach)
 
 
 def _variance_and_quantile(by_problem: np.ndarray, *sources: np.ndarray) -> tuple[float, float]:

@@ -1,0 +1,1 @@
+"""From an experiment's committed runs to its verdicts, tables and figures."""

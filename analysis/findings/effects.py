@@ -1,0 +1,95 @@
+"""What the claims measure. Each effect is paired by seed, and has a 95% interval."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from analysis.arms import Arm
+from analysis.findings.claims import PERCENT, POINTS, Effect, Unit
+from analysis.results import Result, select
+from analysis.runs import Run
+from analysis.stats import Estimate, difference, mean_of_seeds
+
+Span = tuple[float, float]
+"""A part of a run, in fractions of its steps."""
+Measure = Callable[[Run], float]
+
+WHOLE, SECOND_HALF, END = (0.0, 1.0), (0.5, 1.0), (0.8, 1.0)
+TRACKING_WINDOW = 10
+
+
+def steps_of(arm: Arm, span: Span) -> slice:
+    steps = arm.settings["steps"]
+    return slice(round(span[0] * steps) + 1, round(span[1] * steps))
+
+
+def mean(key: str, steps: slice) -> Measure:
+    return lambda run: float(run.series(key).loc[steps].mean())
+
+
+def level(arm: Arm, measure: Measure, unit: Unit = PERCENT) -> Effect:
+    return Effect(mean_of_seeds([measure(run) for run in arm.runs]), unit)
+
+
+def gap(arm: Arm, other: Arm, measure: Measure, unit: Unit = POINTS) -> Effect:
+    """`arm` less `other`."""
+    return level(arm, lambda run: measure(run) - measure(same_seed(other, run)), unit)
+
+
+def ratio(arm: Arm, numerator: Measure, denominator: Measure) -> Effect:
+    """The geometric mean of the seeds' ratios, as a change in percent."""
+    logarithm = mean_of_seeds([np.log(numerator(run) / denominator(run)) for run in arm.runs])
+    return Effect(Estimate(*np.expm1([logarithm.mean, logarithm.low, logarithm.high])), PERCENT)
+
+
+def against(arm: Arm, other: Arm, key: str = "entropy", span: Span = END) -> Effect:
+    """A metric relative to that of `other` over the same steps. `other` may be the longer run."""
+    measure = mean(key, steps_of(arm, span))
+    return ratio(arm, measure, lambda run: measure(same_seed(other, run)))
+
+
+def since_start(arm: Arm, span: Span = END) -> Effect:
+    """Entropy relative to that of the first step."""
+    return ratio(arm, mean("entropy", steps_of(arm, span)), mean("entropy", slice(1, 1)))
+
+
+def tracking_error(steps: slice) -> Measure:
+    """The mean relative distance between the 10-step means of entropy and of its target."""
+
+    def measure(run: Run) -> float:
+        smooth: pd.DataFrame = run.metrics[["entropy", "control/target"]].rolling(TRACKING_WINDOW).mean().loc[steps]
+        return float((smooth["entropy"] / smooth["control/target"] - 1).abs().mean())
+
+    return measure
+
+
+def off_target(arm: Arm, span: Span = SECOND_HALF) -> Effect:
+    return level(arm, tracking_error(steps_of(arm, span)))
+
+
+def final_result(arm: Arm) -> Result:
+    """The last evaluation, of the one held-out set that a lab run has."""
+    (result,) = select([arm]).chosen[arm].values()
+    return result
+
+
+def score_gap(arm: Arm, other: Arm, score: Callable[[Result], np.ndarray]) -> Effect:
+    """Paired by problem too, on the seeds of `arm`."""
+    paired = Arm(other.label, other.settings, [same_seed(other, run) for run in arm.runs])
+    ours, theirs = final_result(arm), final_result(paired)
+    if ours.exam != theirs.exam:
+        raise ValueError(f"{arm.label} and {other.label} took different exams")
+    return Effect(difference(score(ours), score(theirs), same_seeds=True), POINTS)
+
+
+def avg_gap(arm: Arm, other: Arm) -> Effect:
+    return score_gap(arm, other, lambda result: result.scores(1))
+
+
+def pass_gap(arm: Arm, other: Arm) -> Effect:
+    return score_gap(arm, other, lambda result: result.scores(result.exam.samples))
+
+
+def same_seed(arm: Arm, run: Run) -> Run:
+    return {own.seed: own for own in arm.runs}[run.seed]

@@ -1,0 +1,59 @@
+"""An experiment is a folder with `results/`, and a `findings.py` that says what to make of them."""
+
+import re
+import runpy
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from analysis.arms import Arm, group_arms
+from analysis.findings.claims import Claim
+from analysis.runs import Run, UserError, load_runs
+from analysis.tables import Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SCRIPT = "findings.py"
+
+
+@dataclass(frozen=True)
+class Findings:
+    claims: Sequence[Claim]
+    tables: Sequence[Table] = ()
+    figures: dict[str, Callable[[], "Figure"]] = field(default_factory=dict)
+    """By the stem of their files."""
+    title: str = ""
+
+    @staticmethod
+    def join(title: str, parts: Sequence["Findings"]) -> "Findings":
+        claims = [claim for part in parts for claim in part.claims]
+        tables = [table for part in parts for table in part.tables]
+        return Findings(claims, tables, {name: draw for part in parts for name, draw in part.figures.items()}, title)
+
+
+class Results:
+    """An experiment's runs, by the names that its sweeps gave them, less the seed."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.runs: dict[str, list[Run]] = defaultdict(list)
+        for run in load_runs([folder]):
+            self.runs[re.sub(r"_seed\d+$", "", run.name)].append(run)
+
+    def arm(self, name: str, label: str | None = None) -> Arm:
+        runs = self.runs.get(name, [])
+        if len(arms := group_arms(runs)) != 1 or any(run.state != "finished" for run in runs):
+            raise UserError(f"{self.folder} needs finished runs called {name}_seedN that differ only in their seed")
+        arms[0].label = label or arms[0].label
+        return arms[0]
+
+    def arms(self, prefix: str) -> list[Arm]:
+        """Those whose names start with `prefix`, labelled by the settings that set them apart."""
+        return group_arms([run for name, runs in self.runs.items() if name.startswith(prefix) for run in runs])
+
+
+def load_findings(experiment: Path) -> Findings:
+    return runpy.run_path(str(experiment / SCRIPT))["findings"](Results(experiment / "results"))

@@ -1,0 +1,58 @@
+"""The two kinds of table that the experiments share."""
+
+from collections.abc import Sequence
+
+from analysis.arms import Arm
+from analysis.findings.claims import Effect
+from analysis.findings.effects import END, avg_gap, final_result, mean, pass_gap, steps_of
+from analysis.results import describe
+from analysis.tables import Cell, Column, Row, Table, estimate_cell, interval_note
+
+
+def score_table(name: str, title: str, baseline: Arm, others: Sequence[Arm]) -> Table:
+    """Final held-out scores, each arm's difference from `baseline`, and its entropy."""
+    rows = []
+    for arm in (baseline, *others):
+        result = final_result(arm)
+        n = result.exam.samples
+        cells: dict[Column, Cell] = {
+            ("held-out", f"avg@{n}"): estimate_cell(result.estimate(1), result),
+            ("held-out", f"pass@{n}"): estimate_cell(result.estimate(n), result),
+            ("final", "entropy"): _final_entropy(arm),
+        }
+        if arm is not baseline:
+            for metric, measure in ((f"avg@{n}", avg_gap), (f"pass@{n}", pass_gap)):
+                cells["gain in", metric] = estimate_cell(measure(arm, baseline).estimate, result, "+")
+        rows.append(Row({"method": arm.label, "seeds": str(len(arm.runs))}, cells))
+    notes = [
+        f"Scores in percent after step {result.step}, on {result.exam.benchmark}: {describe(result.exam)}.",
+        f"Gains are points over {baseline.label}. Entropy is in nats, over the last fifth of the run.",
+        interval_note(rows),
+    ]
+    return Table(name, title, list(rows[-1].cells), rows, [" ".join(notes)])
+
+
+def tuning_table(arms: Sequence[Arm]) -> Table:
+    """Every setting that was tried. It is a record of the search, and no result."""
+    rows = []
+    for arm in arms:
+        result = final_result(arm)
+        n = result.exam.samples
+        scores = {f"avg@{n}": 100 * result.scores(1).mean(), f"pass@{n}": 100 * result.scores(n).mean()}
+        scores["mean"] = sum(scores.values()) / 2
+        cells = {("dev", metric): Cell(f"{score:.1f}", score) for metric, score in scores.items()}
+        rows.append(Row({"setting": arm.label}, cells | {("final", "entropy"): _final_entropy(arm)}))
+    seeds = ", ".join(map(str, result.seeds))
+    note = f"Scores in percent on {result.exam.benchmark}, with seed {seeds}. No other table uses either."
+    return Table("tuning", "Settings tried", list(rows[0].cells), rows, [note])
+
+
+def effect_cell(effect: Effect, sign: str = "+") -> Cell:
+    estimate, scale = effect.estimate, effect.unit.scale
+    text, interval = effect.text(sign)
+    return Cell(text, scale * estimate.mean, (scale * estimate.low, scale * estimate.high), interval)
+
+
+def _final_entropy(arm: Arm) -> Cell:
+    value = sum(map(mean("entropy", steps_of(arm, END)), arm.runs)) / len(arm.runs)
+    return Cell(f"{value:.2f}", value)

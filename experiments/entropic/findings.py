@@ -1,0 +1,214 @@
+"""The claims of arXiv 2511.15248, and their tests on the lab."""
+
+import math
+
+from analysis.findings import plots
+from analysis.findings.claims import Claim, Effect, above, below
+from analysis.findings.effects import (
+    END,
+    SECOND_HALF,
+    against,
+    avg_gap,
+    gap,
+    mean,
+    off_target,
+    pass_gap,
+    ratio,
+    same_seed,
+    since_start,
+    steps_of,
+    tracking_error,
+)
+from analysis.findings.experiment import Findings, Results
+from analysis.findings.tables import score_table, tuning_table
+from analysis.runs import Run
+
+HOLDS = 0.1
+
+
+def findings(results: Results) -> Findings:
+    return Findings.join("EntroPIC", [samples(results), control(results), comparison(results)])
+
+
+def samples(results: Results) -> Findings:
+    grpo, positives, negatives = results.arm("grpo"), results.arm("psr", "positives"), results.arm("nsr", "negatives")
+    masks = {
+        (sign, height): results.arm(f"mask_probability-{height}_samples-{sign}", f"{height} probability")
+        for sign in ("positive", "negative")
+        for height in ("high", "low")
+    }
+    entropy = mean("entropy", steps_of(masks["positive", "high"], END))
+
+    def shift(run: Run) -> float:
+        """The factor, up or down, between its entropy and GRPO's."""
+        return math.exp(abs(math.log(entropy(run) / entropy(same_seed(grpo, run)))))
+
+    def high_over_low(sign: str) -> Effect:
+        return ratio(masks[sign, "high"], shift, lambda run: shift(same_seed(masks[sign, "low"], run)))
+
+    claims = [
+        Claim(
+            "Training on positive samples alone lowers entropy, and on negative ones raises it",
+            "Corollary 4.1",
+            "Entropy since the start, on-policy.",
+            [below("positives", since_start(positives)), above("negatives", since_start(negatives))],
+            "samples",
+        ),
+        Claim(
+            "Masking each of four token groups moves entropy its own way",
+            "Figure 2",
+            "Entropy against GRPO's. Up for likely positive and unlikely negative tokens, else down.",
+            [
+                (above if (sign == "positive") == (height == "high") else below)(
+                    f"{sign}, {height}", against(arm, grpo)
+                )
+                for (sign, height), arm in masks.items()
+            ],
+            "samples",
+        ),
+        Claim(
+            "The high-probability groups move it more",
+            "Figure 2",
+            "The factor by which that mask shifts entropy, over the low-probability mask's.",
+            [above(sign, high_over_low(sign)) for sign in ("positive", "negative")],
+            "samples",
+        ),
+    ]
+    panels = [
+        plots.curves(f"Entropy: {sign} tokens masked", [grpo, masks[sign, "high"], masks[sign, "low"]], log=True)
+        for sign in ("positive", "negative")
+    ]
+    alone = plots.curves("Entropy: one kind of sample", [grpo, positives, negatives], log=True)
+    return Findings(claims, figures={"samples": plots.figure(alone, *panels)})
+
+
+def control(results: Results) -> Findings:
+    grpo, targets = results.arm("grpo"), results.arms("target_")
+    for arm in targets:
+        arm.label = f"{arm.settings['method.target']:g} nats"
+    middle = results.arm("target_target-0.4", "PI")
+    proportional, published = results.arm("p", "P"), results.arm("published", "the paper's")
+    off_p, off_pi, late = results.arm("p_4", "P"), results.arm("pi_4", "PI"), results.arm("late", "switched on")
+    temperatures = [results.arm("entropic_cool", "0.6"), results.arm("entropic", "1.0")]
+    claims = [
+        Claim(
+            "PI control holds entropy at a target",
+            "Figure 4",
+            "Off target over the second half, on-policy, with the lab's constants.",
+            [below(arm.label, off_target(arm), HOLDS) for arm in targets],
+            "control",
+            headline=True,
+        ),
+        Claim(
+            "It does so with the paper's constants",
+            "section 5.1",
+            "The same at 0.4 nats, with kp = 1, ki = 0.01, tau = 0.95 and the authors' normalisation.",
+            [below("off target", off_target(published), HOLDS)],
+            "control",
+        ),
+        Claim(
+            "On-policy, P control suffices",
+            "Theorem 4.2",
+            "The same with the lab's constants and ki = 0.",
+            [below("off target", off_target(proportional), HOLDS)],
+            "control",
+            headline=True,
+        ),
+        Claim(
+            "Off-policy, P control leaves an error that PI control removes",
+            "Theorem 4.3, Figure 5",
+            "Off target over the second half, with four updates a rollout.",
+            [
+                above("P less PI", gap(off_p, off_pi, tracking_error(steps_of(off_p, SECOND_HALF)))),
+                below("PI", off_target(off_pi), HOLDS),
+            ],
+            "control",
+        ),
+        Claim(
+            "It can be switched on in the middle of a run",
+            "Figure 7",
+            "Off target over the last fifth, after a third of the run as GRPO.",
+            [below("off target", off_target(late, END), HOLDS)],
+            "control",
+        ),
+        Claim(
+            "It holds its target at either temperature",
+            "Figure 10",
+            "Off target over the second half.",
+            [below(arm.label, off_target(arm), HOLDS) for arm in temperatures],
+            "control",
+        ),
+    ]
+    figure = plots.figure(
+        plots.curves("Entropy: three targets", [grpo, *targets]),
+        plots.curves("Entropy: on-policy controllers", [middle, proportional, published]),
+        plots.curves("Alpha: on-policy controllers", [middle, proportional, published], "control/alpha"),
+        plots.curves("Entropy: off-policy", [results.arm("grpo_4"), off_pi, off_p]),
+        plots.curves("Entropy: switched on mid-run", [grpo, late]),
+        plots.curves("Entropy: two temperatures", temperatures),
+    )
+    return Findings(claims, figures={"control": figure})
+
+
+def comparison(results: Results) -> Findings:
+    grpo, entropic, aec, nsr, clip_cov = map(results.arm, ("grpo", "entropic", "aec", "nsr", "clip_cov"))
+    baselines = [nsr, aec, clip_cov, results.arm("dmmpt")]
+    off_grpo, kl_cov = results.arm("grpo_4"), results.arm("kl_cov_4")
+    off_p, off_pi = results.arm("p_4", "EntroPIC (P)"), results.arm("pi_4", "EntroPIC (PI)")
+    cool_grpo, cool = results.arm("grpo_cool"), results.arm("entropic_cool")
+    claims = [
+        Claim(
+            "Under Clip-Cov, KL-Cov and NSR, entropy drifts upward",
+            "Figure 6",
+            "Entropy since the start. KL-Cov acts only off-policy, so it has four updates.",
+            [above(arm.label, since_start(arm)) for arm in (clip_cov, kl_cov, nsr)],
+            "baselines",
+        ),
+        Claim(
+            "EntroPIC stays closer to its target than AEC",
+            "Figure 6",
+            "Off target over the second half, less AEC's.",
+            [below("difference", gap(entropic, aec, tracking_error(steps_of(aec, SECOND_HALF))))],
+            "baselines",
+        ),
+        *(
+            Claim(
+                f"EntroPIC beats GRPO on {metric}",
+                "Tables 1 and 3",
+                f"Held-out {metric}, less GRPO's, trained at each temperature.",
+                [above("0.6", measure(cool, cool_grpo)), above("1.0", measure(entropic, grpo))],
+                "baselines",
+                headline=True,
+            )
+            for metric, measure in (("avg@k", avg_gap), ("pass@k", pass_gap))
+        ),
+        Claim(
+            "It beats NSR and AEC",
+            "Table 1",
+            "Held-out avg@k, less theirs.",
+            [above(arm.label, avg_gap(entropic, arm)) for arm in (nsr, aec)],
+            "baselines",
+        ),
+        Claim(
+            "Off-policy, PI beats P, which beats GRPO",
+            "Table 2",
+            "Held-out avg@k, with four updates a rollout.",
+            [above("PI less P", avg_gap(off_pi, off_p)), above("P less GRPO", avg_gap(off_p, off_grpo))],
+        ),
+        Claim("It gains on six maths benchmarks with Qwen3-8B", "Tables 1 to 3", "Needs that model."),
+        Claim("It keeps the use of reflection words up", "Figure 12", "Needs a model that writes them."),
+    ]
+    everyone = [grpo, entropic, *baselines]
+    figure = plots.figure(
+        plots.curves("Entropy (nats)", everyone, log=True),
+        plots.held_out(everyone, "avg"),
+        plots.held_out(everyone, "pass"),
+        shared_legend=True,
+    )
+    tables = [
+        score_table("on_policy", "On-policy, at temperature 1.0", grpo, everyone[1:]),
+        score_table("cool", "On-policy, at temperature 0.6", cool_grpo, [cool]),
+        score_table("off_policy", "Off-policy, four updates a rollout", off_grpo, [off_p, off_pi, kl_cov]),
+        tuning_table(results.arms("tune_")),
+    ]
+    return Findings(claims, tables, {"baselines": figure})
