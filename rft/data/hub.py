@@ -31,6 +31,7 @@ def _hub_set(repo: str, config: str, split: str, prompt_column: str, answer_colu
 HUB_SETS = {
     "aime24": _hub_set("HuggingFaceH4/aime_2024", "default", "train", "problem", "answer"),
     "aime25": _hub_set("math-ai/aime25", "default", "test", "problem", "answer"),
+    "amc": _hub_set("AI-MO/aimo-validation-amc", "default", "train", "problem", "answer"),
     "amc23": _hub_set("math-ai/amc23", "default", "test", "question", "answer"),
     "math500": _hub_set("HuggingFaceH4/MATH-500", "default", "test", "problem", "answer"),
     "gsm8k": _hub_set("openai/gsm8k", "main", "test", "question", "answer"),
@@ -39,6 +40,10 @@ HUB_SETS = {
     "omni_math": _hub_set("KbsdJames/Omni-MATH", "default", "test", "problem", "answer"),
     "dapo": _hub_set("BytedTsinghua-SIA/DAPO-Math-17k", "default", "train", "prompt", "reward_model.ground_truth"),
     "dapo_processed": _hub_set("open-r1/DAPO-Math-17k-Processed", "all", "train", "prompt", "solution"),
+    "deepscaler": _hub_set("agentica-org/DeepScaleR-Preview-Dataset", "default", "train", "problem", "answer"),
+    "orz": _hub_set(
+        "Open-Reasoner-Zero/orz_math_57k_collection", "default", "train", "0.value", "1.ground_truth.value"
+    ),
 }
 
 

@@ -102,5 +102,6 @@ def _hub_problems(name: str, hub_set: HubSet) -> Iterator[tuple[str, Problem]]:
             logger.warning(f"{name}, {row.place} has no answer and is left out")
         return not is_blank
 
-    rows = filter(answered, read_hub_rows(name, hub_set.table, [hub_set.prompt_column, answer_column[0]]))
+    outer_columns = [hub_set.prompt_column.partition(".")[0], answer_column[0]]
+    rows = filter(answered, read_hub_rows(name, hub_set.table, outer_columns))
     return rows_to_problems(rows, name, [hub_set.prompt_column], [hub_set.answer_column])

@@ -20,7 +20,8 @@ tables:
       - The paper does not give the baselines' constants.
       - &start The initial model is Qwen3-8B-Base after supervised tuning on about 10,000 examples.
       - &sets >-
-        We read the paper's MATH as MATH-500. A file named amc fills the AMC column, and amc23 does not.
+        We read the paper's MATH as MATH-500, and its AMC as amc, the 83 problems of 2022 and 2023: all but one of its
+        pass@32 scores are shares of 83, to within 0.1.
         Overall is the mean of the six sets.
   table2:
     title: EntroPIC off-policy, four updates a rollout (%)

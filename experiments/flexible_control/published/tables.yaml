@@ -26,7 +26,7 @@ tables:
     notes:
       - The paper gives no seeds, no mini-batch size and no baseline's constants but GRPO's.
       - We found no explanation of the asterisk on SAPO.
-      - Its AMC covers 2022 to 2024, so amc23 does not fill that column; a file named amc does.
+      - Its AMC covers 2022 to 2024. Our amc covers 2022 and 2023, unless amc=FILE stands in for it.
       - A later version adds Phi-4, GPQA-Diamond, LiveCodeBench and MMLU-Redux. We do not have those numbers.
   table2:
     title: time for 400 steps on 8 H100 GPUs
