@@ -85,7 +85,8 @@ def estimate(config: Config, shape: Shape, gpus: int) -> Estimate:
     # fp32 weights, AdamW's two moments, and the reference model if there is a KL term.
     resident = RUNTIME_BYTES + (12 + 4 * bool(config.optim.kl)) * shape.parameters / gpus
 
-    gradients = 4 * shape.parameters / gpus
+    # The ledger holds the entropy's gradient through the updates.
+    gradients = (4 + 4 * bool(config.ledger.every)) * shape.parameters / gpus
     gathered = (width + 4) * (shape.embedding_parameters + 2 * shape.layer_parameters)
     kept_by_layer = width * tokens * (10 * shape.hidden_size + 4 * shape.intermediate_size)
     if config.compute.activation_checkpointing is False:
