@@ -32,7 +32,7 @@ def sources(experiment: str, runs: Path) -> dict[str, list[Path]]:
 
 
 def compact(run: Path, copy: Path) -> None:
-    """Keeps the config, the record, the metrics and the last evaluation's counts."""
+    """Keeps the config, the record, the metrics and the counts of the final evaluations."""
     if (record := read_record(run)).get("state") != "finished":
         raise UserError(f"{run} has not finished")
     copy.mkdir()
@@ -41,9 +41,10 @@ def compact(run: Path, copy: Path) -> None:
     (copy / "run.json").write_text(_line(record))
     rows = ({key: _rounded(value) for key, value in row.items()} for row in read_rows(run / "metrics.jsonl"))
     (copy / "metrics.jsonl.gz").write_bytes(gzip.compress("".join(map(_line, rows)).encode(), mtime=0))
-    for evaluation in run.glob(f"evals/step-{record['step']:06d}/*.json"):
-        (target := copy / evaluation.relative_to(run)).parent.mkdir(parents=True, exist_ok=True)
-        target.write_text(_line(json.loads(evaluation.read_bytes())))
+    for evaluation in run.glob("evals/*/*.json"):
+        if (summary := json.loads(evaluation.read_bytes()))["step"] in (None, record["step"]):
+            (target := copy / evaluation.relative_to(run)).parent.mkdir(parents=True, exist_ok=True)
+            target.write_text(_line(summary | {"model": config["model"]}))
 
 
 def collect(experiment: str, runs: Path, results: Path) -> None:

@@ -77,10 +77,12 @@ def curves(title: str, arms: Sequence[Arm], key: str = "entropy", log: bool = Fa
     return draw
 
 
-def held_out(arms: Sequence[Arm], metric: str) -> Panel:
-    """`metric` is avg or pass."""
+def entropy_and_scores(arms: Sequence[Arm], log: bool = False) -> list[Panel]:
+    """Entropy, and held-out avg@k and pass@k, during training."""
     exam = final_result(arms[0]).exam
-    return curves(f"Held-out {metric}@{exam.samples}", arms, f"eval/{exam.benchmark}/{metric}@{exam.samples}")
+    scores = [f"{metric}@{exam.samples}" for metric in ("avg", "pass")]
+    held_out = [curves(f"Held-out {score}", arms, f"eval/{exam.benchmark}/{score}") for score in scores]
+    return [curves("Entropy (nats)", arms, log=log), *held_out]
 
 
 def pass_at_k(arms: Sequence[Arm]) -> Panel:

@@ -199,12 +199,7 @@ def comparison(results: Results) -> Findings:
         Claim("It keeps the use of reflection words up", "Figure 12", "Needs a model that writes them."),
     ]
     everyone = [grpo, entropic, *baselines]
-    figure = plots.figure(
-        plots.curves("Entropy (nats)", everyone, log=True),
-        plots.held_out(everyone, "avg"),
-        plots.held_out(everyone, "pass"),
-        shared_legend=True,
-    )
+    figure = plots.figure(*plots.entropy_and_scores(everyone, log=True), shared_legend=True)
     tables = [
         score_table("on_policy", "On-policy, at temperature 1.0", grpo, everyone[1:]),
         score_table("cool", "On-policy, at temperature 0.6", cool_grpo, [cool]),

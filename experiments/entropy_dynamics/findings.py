@@ -192,9 +192,7 @@ def clipping(results: Results) -> Findings:
             columns=2,
         ),
         "scores": plots.figure(
-            plots.curves("Entropy (nats)", everyone),
-            plots.held_out(everyone, "avg"),
-            plots.held_out(everyone, "pass"),
+            *plots.entropy_and_scores(everyone),
             plots.pass_rates(everyone),
             columns=2,
             shared_legend=True,

@@ -17,14 +17,26 @@ from rft.methods import build_recipe
 from rft.trainer import Trainer
 
 SEEDS = (100, 101, 102)
+EPOCHS = {"lr": 2.5e-4, "updates": 8, "epochs": 8}
+TIGHT = "sweeps/lab/tight.yaml"
 REGIMES: dict[str, tuple[str, dict[str, Any]]] = {
     "few_updates": ("lab", {"optim": {"lr": 2.5e-4, "updates": 4}}),
     "many_updates": ("lab", {"optim": {"lr": 2.5e-4, "updates": 16}}),
     "low_rate": ("lab", {"optim": {"lr": 3e-5, "updates": 32}}),
-    "epochs": ("lab", {"optim": {"lr": 2.5e-4, "updates": 8, "epochs": 8}}),
-    "small_batch": ("lab", {"rollout.prompts": 8, "optim": {"lr": 2.5e-4, "updates": 8, "epochs": 8}}),
-    "no_momentum": ("lab", {"optim": {"lr": 2.5e-4, "updates": 8, "epochs": 8, "betas": [0, 0.999]}}),
     "longer_answers": ("lab_sums", {"optim": {"lr": 2.5e-4, "updates": 8}}),
+    "epochs": ("lab", {"optim": EPOCHS}),
+    "small_batch": ("lab", {"rollout.prompts": 8, "optim": EPOCHS}),
+    "no_momentum": ("lab", {"optim": EPOCHS | {"betas": [0, 0.999]}}),
+    "tight": (TIGHT, {}),
+    "low_entropy": (TIGHT, {"rollout.temperature": 0.3}),
+    **{
+        f"{share}_noise": (TIGHT, {"reward": f"experiments/flexible_control/noisy.py:{share}"})
+        for share in ("half", "mostly", "wholly")
+    },
+    "pretrained": (
+        "experiments/pretrained/addition.yaml",
+        {"steps": 2, "rollout": {"prompts": 8, "temperature": 0.7}, "optim": {"updates": 4, "epochs": 4}},
+    ),
 }
 
 

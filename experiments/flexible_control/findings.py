@@ -1,0 +1,263 @@
+"""The claims of arXiv 2602.09782, and their tests on the lab."""
+
+from collections.abc import Callable
+
+from analysis.arms import Arm
+from analysis.findings import plots
+from analysis.findings.claims import PERCENT, Claim, Effect, Test, above, below
+from analysis.findings.effects import (
+    END,
+    WHOLE,
+    Measure,
+    against,
+    avg_gap,
+    level,
+    mean,
+    pass_gap,
+    ratio,
+    same_seed,
+    since_start,
+    steps_of,
+)
+from analysis.findings.experiment import Findings, Results
+from analysis.findings.tables import score_table, tuning_table
+from analysis.runs import Run
+
+REGIMES = {
+    "few_updates": "4 updates",
+    "low_rate": "32 updates, low rate",
+    "many_updates": "16 updates",
+    "longer_answers": "8 updates, longer answers",
+    "epochs": "8 epochs",
+    "small_batch": "8 epochs, 8 prompts",
+    "no_momentum": "8 epochs, no momentum",
+    "pretrained": "4 epochs, SmolLM2-135M",
+    "tight": "tight",
+    "low_entropy": "tight, temperature 0.3",
+    "half_noise": "tight, 50% noise",
+    "mostly_noise": "tight, 80% noise",
+    "wholly_noise": "tight, 100% noise",
+}
+LOWERS = {"e1": True, "e2": False, "e3": False, "e4": True}
+MIDDLE = 0.4, 0.5
+
+
+def findings(results: Results) -> Findings:
+    parts = [grip(results), regions(results), thresholds(results), schedules(results), comparison(results)]
+    return Findings.join("Flexible entropy control", parts)
+
+
+def grip(results: Results) -> Findings:
+    """A search on tuning seeds, so it tests no claim."""
+    regimes = [results.arm(name, label) for name, label in REGIMES.items()]
+
+    def by_regime(measure: Measure) -> dict[str, Effect]:
+        return {arm.label: level(arm, measure) for arm in regimes}
+
+    def added(side: str) -> Measure:
+        return lambda run: (run.series(f"{side}/ledger/measured") - run.series("ledger/measured")).mean()
+
+    def average(key: str) -> Measure:
+        return lambda run: run.series(key).mean()
+
+    sides = "upper", "lower"
+    figure = plots.figure(
+        plots.intervals("Entropy: GRPO's step (0.01 nats)", {"GRPO": by_regime(average("ledger/measured"))}),
+        plots.intervals("What a threshold adds to it", {side: by_regime(added(side)) for side in sides}, names=False),
+        plots.intervals(
+            "Tokens it treats otherwise (%)", {side: by_regime(average(f"{side}/touched_frac")) for side in sides}
+        ),
+        plots.intervals(
+            "Share of GRPO's clipped tokens (%)",
+            {region.upper(): by_regime(average(f"ledger/{region}/clipped")) for region in ("e1", "e2")},
+            names=False,
+        ),
+        columns=2,
+    )
+    return Findings([], figures={"grip": figure})
+
+
+def regions(results: Results) -> Findings:
+    readings = {
+        "clip": ("its clip is widened to 0.3", results.arm("grpo_noisy")),
+        "freeze": ("it alone trains on once a token has moved", results.arm("frozen", "no region")),
+    }
+    claims, panels = [], []
+    for others, (text, baseline) in readings.items():
+        arms = {region: results.arm(f"region_others-{others}_region-{region}", region.upper()) for region in LOWERS}
+        claims.append(
+            Claim(
+                f"E1 and E4 lower entropy, and E2 and E3 raise it, if a region means that {text}",
+                "Figure 2c",
+                "Entropy against the same run with no region.",
+                [(below if LOWERS[name] else above)(arm.label, against(arm, baseline)) for name, arm in arms.items()],
+                "regions",
+            )
+        )
+        panels.append(plots.curves(f"Entropy: others={others}", [baseline, *arms.values()]))
+    return Findings(claims, figures={"regions": plots.figure(*panels)})
+
+
+def thresholds(results: Results) -> Findings:
+    claims, panels = [], []
+    for regime, reward in (("tight", "the true reward"), ("noisy", "a noisy reward")):
+        grpo = results.arm(f"grpo_{regime}")
+        upper, lower = (results.arm(f"{side}_{regime}", f"dynamic {side}") for side in ("upper", "lower"))
+        claims.append(
+            Claim(
+                f"The dynamic upper threshold raises entropy and the lower one lowers it, with {reward}",
+                "Figure 6",
+                "Entropy against GRPO's.",
+                [above("upper", against(upper, grpo)), below("lower", against(lower, grpo))],
+                "thresholds",
+                headline=True,
+            )
+        )
+        panels.append(plots.curves(f"Entropy: {reward}", [grpo, upper, lower]))
+    claims += [
+        Claim(
+            "Under the upper threshold, entropy climbs",
+            "Figure 6a",
+            "Entropy since the start.",
+            [above("upper", since_start(upper))],
+            "thresholds",
+        ),
+        Claim(
+            "Constant thresholds have less effect than dynamic ones",
+            "Figure 13",
+            "Entropy under each dynamic threshold, against Clip-Higher's and Clip-Lower's.",
+            [
+                above("upper", against(upper, results.arm("clip_higher"))),
+                below("lower", against(lower, results.arm("clip_lower"))),
+            ],
+        ),
+    ]
+    return Findings(claims, figures={"thresholds": plots.figure(*panels, shared_legend=True)})
+
+
+def schedules(results: Results) -> Findings:
+    grpo, od = results.arm("grpo_noisy"), results.arm("od")
+    formula = [results.arm("id"), results.arm("did")]
+    prose = [results.arm("id_prose", "ID, prose"), results.arm("did_prose", "DID, prose")]
+    ratios = [*results.arms("id_phase_ratio"), results.arm("id")]
+    ratios.sort(key=lambda arm: arm.settings["method.phase_ratio"])
+    for arm in ratios:
+        arm.label = f"{arm.settings['method.phase_ratio']:g}"
+
+    def phase_two(arm: Arm) -> Test:
+        """The factor by which entropy changes over phase II, relative to GRPO's."""
+        middle, end = mean("entropy", steps_of(arm, MIDDLE)), mean("entropy", steps_of(arm, END))
+
+        def change(run: Run) -> float:
+            return end(run) / middle(run)
+
+        return below(arm.label, ratio(arm, change, lambda run: change(same_seed(grpo, run))))
+
+    def in_band(run: Run) -> float:
+        return (run.series("control/miss") == 0).mean()
+
+    early, late = (mean("clip_frac", steps_of(formula[0], span)) for span in ((0, 0.2), END))
+    claims = [
+        Claim(
+            "ID's entropy rises over phase I",
+            "Figures 7 and 10",
+            "Entropy at the end of phase I, since the start.",
+            [above("ID", since_start(formula[0], MIDDLE))],
+            "schedules",
+        ),
+        Claim(
+            "Phase I keeps entropy above GRPO's",
+            "Figure 7",
+            "Entropy at the end of phase I, against GRPO's.",
+            [above(arm.label, against(arm, grpo, span=MIDDLE)) for arm in formula],
+            "schedules",
+        ),
+        *(
+            Claim(
+                f"Phase II brings it down, as {reading} describes it",
+                "section 4.2",
+                "The factor by which entropy changes over phase II, against GRPO's.",
+                [phase_two(arm) for arm in arms],
+                "schedules",
+            )
+            for reading, arms in (("the formula", formula), ("the prose", prose))
+        ),
+        Claim(
+            "OD keeps entropy in its band",
+            "Figure 10",
+            "The share of steps within the band.",
+            [above("inside", level(od, in_band, PERCENT), 0.9)],
+            "schedules",
+        ),
+        Claim(
+            "ID clips few tokens early and many late",
+            "Figure 12",
+            "The clipped share in the last fifth, against the first.",
+            [above("ID", ratio(formula[0], late, early))],
+            "schedules",
+        ),
+        Claim(
+            "A phase ratio of 0.5 is the best",
+            "section 5.4, Figure 9",
+            "ID's held-out avg@k at each other ratio, less that at 0.5.",
+            [below(arm.label, avg_gap(arm, formula[0])) for arm in ratios if arm.label != "0.5"],
+            "schedules",
+        ),
+    ]
+    both = [formula[0], prose[0]]
+    figure = plots.figure(
+        plots.curves("Entropy: ID", [grpo, *both]),
+        plots.curves("Entropy: DID", [grpo, formula[1], prose[1]]),
+        plots.curves("Entropy: OD, and its band", [grpo, od]),
+        plots.curves("Mean lower threshold", both, "clip/lower", smoothed=False),
+        plots.curves("Tokens clipped", [grpo, *both], "clip_frac"),
+        plots.curves("Entropy: ID's phase ratio", ratios),
+    )
+    return Findings(claims, figures={"schedules": figure})
+
+
+def comparison(results: Results) -> Findings:
+    grpo, ours = results.arm("grpo_noisy"), [results.arm(name) for name in ("id", "did", "od")]
+    baselines = [results.arm(name) for name in ("clip_higher", "clip_lower", "clip_cov", "sapo", "gspo")]
+    baselines.insert(2, results.arm("entropy_bonus", "Ent-Reg"))
+    prose = [results.arm("id_prose", "ID, prose"), results.arm("did_prose", "DID, prose")]
+
+    def each(measure: Callable[[Arm, Arm], Effect]) -> list[Test]:
+        return [above(arm.label, measure(arm, grpo)) for arm in ours]
+
+    claims = [
+        Claim(
+            "ID, DID and OD beat GRPO on avg@k",
+            "Table 1",
+            "Held-out avg@k, less GRPO's.",
+            each(avg_gap),
+            "scores",
+            headline=True,
+        ),
+        Claim(
+            "ID beats every baseline",
+            "Table 1",
+            "Its held-out avg@k, less theirs.",
+            [above(arm.label, avg_gap(ours[0], arm)) for arm in baselines],
+        ),
+        Claim("They beat GRPO on pass@k", "Figure 8", "Held-out pass@k, less GRPO's.", each(pass_gap), "scores"),
+        Claim(
+            "They take little more time than GRPO",
+            "Table 2",
+            "The time of a step against GRPO's, on a machine that was running other runs too.",
+            [below(arm.label, against(arm, grpo, "time/step", WHOLE), 0.1) for arm in ours],
+        ),
+        Claim("They gain on six maths benchmarks with 7B models", "Table 1", "Needs those models."),
+    ]
+    shown = [grpo, *ours, baselines[0]]
+    figure = plots.figure(
+        plots.curves("Entropy (nats)", shown),
+        plots.curves("Noisy training reward", shown, "reward"),
+        plots.pass_at_k(shown),
+        shared_legend=True,
+    )
+    tables = [
+        score_table("scores", "Table 1 on the lab", grpo, [*baselines, *ours, *prose]),
+        tuning_table(results.arms("tune_")),
+    ]
+    return Findings(claims, tables, {"scores": figure})

@@ -1,0 +1,75 @@
+"""This project's own claims about steering, and their tests on the lab."""
+
+from analysis.findings import plots
+from analysis.findings.claims import Claim, above, below
+from analysis.findings.effects import avg_gap, off_target, pass_gap
+from analysis.findings.experiment import Findings, Results
+from analysis.findings.tables import score_table, tuning_table
+
+METRICS = {"avg@k": avg_gap, "pass@k": pass_gap}
+CURVES = {"constant": "constant", "collapse": "hold, then collapse", "rise": "rise, then fall"}
+
+
+def findings(results: Results) -> Findings:
+    grpo, steer = results.arm("long_grpo", "GRPO, tuned"), results.arm("long_steer", "steer")
+    untuned = results.arm("long_grpo_same_rate", "GRPO, at steer's rate")
+    papers = [results.arm(f"long_{paper}") for paper in ("entropy_dynamics", "flexible_control", "entropic")]
+    curves = [results.arm(f"curve_{name}", label) for name, label in CURVES.items()]
+    actuators = results.arms("actuator_")
+    for arm in actuators:
+        arm.label = arm.settings["method.actuator"]
+    claims = [
+        *(
+            Claim(
+                f"steer beats {baseline} on both avg@k and pass@k",
+                "ours",
+                "Held-out scores, less that GRPO's.",
+                [above(metric, measure(steer, arm)) for metric, measure in METRICS.items()],
+                "scores",
+                headline=True,
+            )
+            for baseline, arm in (("a tuned GRPO", grpo), ("GRPO at the same learning rate", untuned))
+        ),
+        *(
+            Claim(
+                f"It beats the best method of each paper on {metric}",
+                "ours",
+                f"Held-out {metric}, less theirs.",
+                [above(arm.label, measure(steer, arm)) for arm in papers],
+                "scores",
+            )
+            for metric, measure in METRICS.items()
+        ),
+        *(
+            Claim(
+                f"The tuned {choice} gives the best {metric}",
+                "ours",
+                f"Held-out {metric} of each other {choice}, less that of the tuned one.",
+                [below(arm.label, measure(arm, steer)) for arm in arms],
+                "choices",
+            )
+            for choice, arms in (("curve", curves), ("actuator", actuators))
+            for metric, measure in METRICS.items()
+        ),
+        Claim(
+            "steer follows each curve",
+            "ours",
+            "Off target after the first fifth of the run.",
+            [below(arm.label, off_target(arm, (0.2, 1)), 0.1) for arm in (steer, *curves)],
+            "choices",
+        ),
+    ]
+    contest, headline = [grpo, steer, *papers], [untuned, steer, grpo]
+    tuned = results.arm("long_steer", "tuned")
+    figures = {
+        "headline": plots.figure(*plots.entropy_and_scores(headline), shared_legend=True),
+        "scores": plots.figure(*plots.entropy_and_scores(contest), shared_legend=True),
+        "choices": plots.figure(
+            *plots.entropy_and_scores([tuned, *curves]), *plots.entropy_and_scores([tuned, *actuators])
+        ),
+    }
+    tables = [
+        score_table("scores", "At equal steps and equal tuning", grpo, [untuned, *papers, steer]),
+        tuning_table(results.arms("tune_")),
+    ]
+    return Findings(claims, tables, figures, "Steering")
