@@ -218,7 +218,7 @@ def schedules(results: Results) -> Findings:
 
 def comparison(results: Results) -> Findings:
     grpo, ours = results.arm("grpo_noisy"), [results.arm(name) for name in ("id", "did", "od")]
-    baselines = [results.arm(name) for name in ("clip_higher", "clip_lower", "clip_cov", "sapo", "gspo")]
+    baselines = [results.arm(name) for name in ("clip_higher", "clip_lower", "clip_cov_noisy", "sapo", "gspo")]
     baselines.insert(2, results.arm("entropy_bonus", "Ent-Reg"))
     prose = [results.arm("id_prose", "ID, prose"), results.arm("did_prose", "DID, prose")]
 
