@@ -8,6 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import filelock
+
+from rft.errors import UserError
+
 
 def partial_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.partial")
@@ -44,6 +48,23 @@ def remove_folder(folder: Path) -> None:
         shutil.rmtree(doomed, ignore_errors=True)
         folder.rename(doomed)
         shutil.rmtree(doomed)
+
+
+@contextmanager
+def sole_writer(lock_file: Path, when_taken: str, setting: str, wait_s: float = 0) -> Iterator[None]:
+    """Holds a lock, or refuses with `when_taken`. `setting` is what the user chose the folder with."""
+    lock = filelock.FileLock(lock_file, timeout=wait_s)
+    try:
+        lock_file.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise UserError(when_taken) from None
+    except OSError as error:
+        raise UserError(f"{setting}: cannot write to {lock_file.parent}: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @contextmanager

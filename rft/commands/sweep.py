@@ -1,17 +1,14 @@
 """`rft sweep FILE [--local | --dry-run] [--out DIR]`"""
 
 import argparse
-import contextlib
 import logging
 import os
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
-
-import filelock
 
 from rft.commands.status import show
 from rft.errors import UserError
+from rft.files import sole_writer
 from rft.sweep.plan import Run, Sweep, load_sweep
 from rft.sweep.records import HIDDEN
 from rft.sweep.resources import read_profile
@@ -58,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
             log.warning(f"the sweep cannot start from here: {error}")
         return 0
     check_inputs([run for run in sweep.runs if not run.goal.reached(run.folder)])
-    with _sole_launcher(out):
+    with sole_writer(out / HIDDEN / ".lock", f"another `rft sweep` is at work in {out}", "--out"):
         runs = _left_to_do(sweep)
         if not args.local:
             from rft.sweep.slurm import submit
@@ -70,19 +67,6 @@ def run(args: argparse.Namespace) -> int:
         signal = run_locally(sweep, runs, args.workers)
     show(standings := survey([run.folder for run in sweep.runs]), out)
     return 128 + signal if signal else int(any(standing.state == "failed" for standing in standings))
-
-
-@contextlib.contextmanager
-def _sole_launcher(out: Path) -> Iterator[None]:
-    with contextlib.ExitStack() as held:
-        try:
-            (out / HIDDEN).mkdir(parents=True, exist_ok=True)
-            held.enter_context(filelock.FileLock(out / HIDDEN / ".lock", blocking=False))
-        except filelock.Timeout:
-            raise UserError(f"another `rft sweep` is at work in {out}") from None
-        except OSError as error:
-            raise UserError(f"--out: cannot write to {out}: {error.strerror}") from None
-        yield
 
 
 def _left_to_do(sweep: Sweep) -> list[Run]:

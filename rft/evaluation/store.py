@@ -2,17 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
-
-import filelock
 
 from rft.errors import UserError
 from rft.evaluation.exam import Exam, Row
 from rft.evaluation.options import Options
-from rft.files import remove_folder, write_json, write_jsonl
+from rft.files import remove_folder, sole_writer, write_json, write_jsonl
 from rft.run.folder import read_rows
 
 # What `--regrade` may change. The other settings decide the completions.
@@ -49,20 +46,9 @@ class Store:
     def complete(self) -> bool:
         return self.summary_path.exists()
 
-    @contextmanager
-    def claim(self) -> Iterator[None]:
-        lock = filelock.FileLock(self.folder / f".{self.exam.name}.lock", blocking=False)
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except filelock.Timeout:
-            raise UserError(f"another process is writing {self.summary_path}. Let it end") from None
-        except OSError as error:
-            raise UserError(f"cannot write to {self.folder}: {error.strerror}. See --out") from None
-        try:
-            yield
-        finally:
-            lock.release()
+    def claim(self) -> AbstractContextManager[None]:
+        taken = f"another process is writing {self.summary_path}. Let it end"
+        return sole_writer(self.folder / f".{self.exam.name}.lock", taken, "--out")
 
     def check(self, regrade: bool) -> None:
         """Refuses to add to results that other weights or settings made."""

@@ -15,7 +15,7 @@ import yaml
 
 from rft.config import Config
 from rft.errors import UserError
-from rft.files import flush_to_disk, write_json, write_jsonl, write_text
+from rft.files import flush_to_disk, sole_writer, write_json, write_jsonl, write_text
 from rft.run.provenance import provenance
 from rft.run.sameness import check_same_data, check_same_settings
 
@@ -83,20 +83,11 @@ class RunFolder:
     @contextmanager
     def claim(self, follows_schedule: bool) -> Iterator[None]:
         """Locks the folder, and refuses to mix two runs in it."""
+        taken = f"{self.path} is in use by another process. Stop it, or choose another out"
         # The wait outlasts a look by `is_live`.
-        lock = filelock.FileLock(self.path / ".lock", timeout=1)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except filelock.Timeout:
-            raise UserError(f"{self.path} is in use by another process. Stop it, or choose another out") from None
-        except OSError as error:
-            raise UserError(f"out: cannot write to {self.path}: {error.strerror}") from None
-        try:
+        with sole_writer(self.path / ".lock", taken, "out", wait_s=1):
             self._check_contents(follows_schedule)
             yield
-        finally:
-            lock.release()
 
     def _check_contents(self, follows_schedule: bool) -> None:
         self.record = read_record(self.path)
