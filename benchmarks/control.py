@@ -1,6 +1,6 @@
 """How well entropy is controlled and predicted. Runs are kept under --out, so the command resumes.
 
-python benchmarks/control.py [collapse entropic tracking rates actuators ledger ledger_smollm2]
+python benchmarks/control.py [tracking rates actuators ledger ledger_smollm2]
 """
 
 import argparse
@@ -68,21 +68,6 @@ class Bench:
         name = f"{TASKS[task]}_{curve.split(',')[0]}_{actuator.split()[-1]}_{rate:.2f}"
         return self.start(name, TASKS[task], {"method": method, "optim.lr": lr}, seeds=seeds)
 
-    def collapse(self) -> None:
-        runs = [future.result() for future in self.start("grpo", "lab")]
-        rows = [
-            [seed, *(f"{run[key][0]:.2f} to {final(run, key):.2f}" for key in ("reward", "entropy"))]
-            for seed, run in enumerate(runs, self.args.first_seed)
-        ]
-        print_table(["seed", "reward", "entropy"], rows)
-
-    def entropic(self) -> None:
-        method = {"name": "entropic", "target": 0.6, "relative": True}
-        print_table(
-            ["EntroPIC", "error, by seed"],
-            [["lab", errors(self.start("entropic", "lab", {"method": method}))]],
-        )
-
     def tracking(self) -> None:
         self._grid({curve: functools.partial(self.steer, curve=curve) for curve in CURVES})
 
@@ -143,7 +128,7 @@ def errors(runs: list[Any]) -> str:
 
 
 if __name__ == "__main__":
-    parts = ["collapse", "entropic", "tracking", "rates", "actuators", "ledger", "ledger_smollm2"]
+    parts = ["tracking", "rates", "actuators", "ledger", "ledger_smollm2"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--out", type=Path, default=Path("runs/control"))

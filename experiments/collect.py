@@ -32,7 +32,7 @@ def sources(experiment: str, runs: Path) -> dict[str, list[Path]]:
 
 
 def compact(run: Path, copy: Path) -> None:
-    """Keeps the config, the record, the metrics and the counts of the final evaluations."""
+    """Keeps the config, the record, the metrics and the counts of the first and the last evaluation."""
     if (record := read_record(run)).get("state") != "finished":
         raise UserError(f"{run} has not finished")
     copy.mkdir()
@@ -42,7 +42,7 @@ def compact(run: Path, copy: Path) -> None:
     rows = ({key: _rounded(value) for key, value in row.items()} for row in read_rows(run / "metrics.jsonl"))
     (copy / "metrics.jsonl.gz").write_bytes(gzip.compress("".join(map(_line, rows)).encode(), mtime=0))
     for evaluation in run.glob("evals/*/*.json"):
-        if (summary := json.loads(evaluation.read_bytes()))["step"] in (None, record["step"]):
+        if (summary := json.loads(evaluation.read_bytes()))["step"] in (0, record["step"]):
             (target := copy / evaluation.relative_to(run)).parent.mkdir(parents=True, exist_ok=True)
             target.write_text(_line(summary | {"model": config["model"]}))
 

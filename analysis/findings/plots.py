@@ -14,6 +14,7 @@ from analysis.arms import Arm
 from analysis.findings.claims import Effect
 from analysis.findings.effects import final_result
 from analysis.panels import band, pass_rate_shares, percent, seed_curves
+from analysis.results import select
 from analysis.style import DASHED, GREY, INK, MARKERS, PALETTE, Pen, method_colour
 
 Panel = Callable[[Axes], None]
@@ -59,17 +60,16 @@ def curves(title: str, arms: Sequence[Arm], key: str = "entropy", log: bool = Fa
     """A metric over the steps that all arms have: the mean over seeds, in a band from the lowest to the highest."""
 
     def draw(axes: Axes) -> None:
-        steps, held_out = min(arm.settings["steps"] for arm in arms), key.startswith("eval/")
-        for arm, pen in _labelled(axes, arms, markers=held_out).items():
-            band(axes, seed_curves(arm, key, smoothed and not held_out, steps), pen, markers=held_out)
+        steps = min(arm.settings["steps"] for arm in arms)
+        for arm, pen in _labelled(axes, arms, markers=False).items():
+            band(axes, seed_curves(arm, key, smoothed, steps), pen)
             for guide in ("control/target", "control/low", "control/high") if key == "entropy" else ():
                 level = seed_curves(arm, guide, False, steps).mean(axis=1)
                 axes.plot(level, color=pen.colour, linewidth=0.8, linestyle=DASHED)
-        axes.set(title=title, xlabel="step", yscale="log" if log else "linear")
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
+        _over_steps(axes, title)
         if log:
-            _plain_log_ticks(axes)
-        elif held_out or key.endswith("_frac"):
+            _log_scale(axes)
+        elif key.endswith("_frac"):
             percent(axes)
         elif key == "entropy":
             axes.set_ylim(bottom=0)
@@ -77,12 +77,25 @@ def curves(title: str, arms: Sequence[Arm], key: str = "entropy", log: bool = Fa
     return draw
 
 
-def entropy_and_scores(arms: Sequence[Arm], log: bool = False) -> list[Panel]:
-    """Entropy, and held-out avg@k and pass@k, during training."""
+def held_out(arms: Sequence[Arm], metric: str) -> Panel:
+    """`metric` is avg or pass."""
     exam = final_result(arms[0]).exam
-    scores = [f"{metric}@{exam.samples}" for metric in ("avg", "pass")]
-    held_out = [curves(f"Held-out {score}", arms, f"eval/{exam.benchmark}/{score}") for score in scores]
-    return [curves("Entropy (nats)", arms, log=log), *held_out]
+    name, k = f"{metric}@{exam.samples}", 1 if metric == "avg" else exam.samples
+
+    def draw(axes: Axes) -> None:
+        for arm, pen in _labelled(axes, arms, markers=False).items():
+            scores = seed_curves(arm, f"eval/{exam.benchmark}/{name}", smoothed=False)
+            # The metrics start at step 1.
+            scores.loc[0] = select([arm], 0).chosen[arm][exam].scores(k).mean(axis=1)
+            band(axes, scores.sort_index(), pen, markers=True)
+        _over_steps(axes, f"Held-out {name}")
+        percent(axes)
+
+    return draw
+
+
+def entropy_and_scores(arms: Sequence[Arm], log: bool = False) -> list[Panel]:
+    return [curves("Entropy (nats)", arms, log=log), held_out(arms, "avg"), held_out(arms, "pass")]
 
 
 def pass_at_k(arms: Sequence[Arm]) -> Panel:
@@ -149,7 +162,13 @@ def _labelled(axes: Axes, arms: Sequence[Arm], markers: bool) -> dict[Arm, Pen]:
     return chosen
 
 
-def _plain_log_ticks(axes: Axes) -> None:
+def _over_steps(axes: Axes, title: str) -> None:
+    axes.set(title=title, xlabel="step", xmargin=0.02)
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
+
+
+def _log_scale(axes: Axes) -> None:
+    axes.set_yscale("log")
     low, high = axes.get_ylim()
     ticks = [digit * 10.0**power for power in range(-4, 2) for digit in (1, 2, 5) if low <= digit * 10.0**power <= high]
     axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])

@@ -2,6 +2,7 @@
 
 import math
 
+from analysis.arms import Arm
 from analysis.findings import plots
 from analysis.findings.claims import Claim, Effect, above, below
 from analysis.findings.effects import (
@@ -22,8 +23,11 @@ from analysis.findings.effects import (
 from analysis.findings.experiment import Findings, Results
 from analysis.findings.tables import score_table, tuning_table
 from analysis.runs import Run
+from analysis.tables import Cell, Row, Table
 
 HOLDS = 0.1
+OFFSET = 0.02
+"""Being this much further off target than PI control counts as an error."""
 
 
 def findings(results: Results) -> Findings:
@@ -109,17 +113,17 @@ def control(results: Results) -> Findings:
         Claim(
             "On-policy, P control suffices",
             "Theorem 4.2",
-            "The same with the lab's constants and ki = 0.",
-            [below("off target", off_target(proportional), HOLDS)],
+            "Off target over the second half with ki = 0, and how much further that is than with PI.",
+            [below("P", off_target(proportional), HOLDS), below("P less PI", _further(proportional, middle), OFFSET)],
             "control",
             headline=True,
         ),
         Claim(
             "Off-policy, P control leaves an error that PI control removes",
             "Theorem 4.3, Figure 5",
-            "Off target over the second half, with four updates a rollout.",
+            "The same measures, with four updates a rollout.",
             [
-                above("P less PI", gap(off_p, off_pi, tracking_error(steps_of(off_p, SECOND_HALF)))),
+                above("P less PI", _further(off_p, off_pi), OFFSET),
                 below("PI", off_target(off_pi), HOLDS),
             ],
             "control",
@@ -156,7 +160,22 @@ def comparison(results: Results) -> Findings:
     off_grpo, kl_cov = results.arm("grpo_4"), results.arm("kl_cov_4")
     off_p, off_pi = results.arm("p_4", "EntroPIC (P)"), results.arm("pi_4", "EntroPIC (PI)")
     cool_grpo, cool = results.arm("grpo_cool"), results.arm("entropic_cool")
+    late = steps_of(aec, END)
     claims = [
+        Claim(
+            "GRPO's entropy collapses",
+            "Figure 6",
+            "Entropy since the start.",
+            [below("GRPO", since_start(grpo), -0.5)],
+            "baselines",
+        ),
+        Claim(
+            "AEC stays above its target",
+            "Figure 6",
+            "Its entropy against its target.",
+            [above("AEC", ratio(aec, mean("entropy", late), mean("control/target", late)))],
+            "baselines",
+        ),
         Claim(
             "Under Clip-Cov, KL-Cov and NSR, entropy drifts upward",
             "Figure 6",
@@ -168,7 +187,7 @@ def comparison(results: Results) -> Findings:
             "EntroPIC stays closer to its target than AEC",
             "Figure 6",
             "Off target over the second half, less AEC's.",
-            [below("difference", gap(entropic, aec, tracking_error(steps_of(aec, SECOND_HALF))))],
+            [below("difference", _further(entropic, aec))],
             "baselines",
         ),
         *(
@@ -205,5 +224,18 @@ def comparison(results: Results) -> Findings:
         score_table("cool", "On-policy, at temperature 0.6", cool_grpo, [cool]),
         score_table("off_policy", "Off-policy, four updates a rollout", off_grpo, [off_p, off_pi, kl_cov]),
         tuning_table(results.arms("tune_")),
+        _gains_table(results.arms("gains")),
     ]
     return Findings(claims, tables, {"baselines": figure})
+
+
+def _further(arm: Arm, other: Arm) -> Effect:
+    """How much further off target `arm` is, over the second half."""
+    return gap(arm, other, tracking_error(steps_of(arm, SECOND_HALF)))
+
+
+def _gains_table(arms: list[Arm]) -> Table:
+    column, errors = ("off", "target (%)"), {arm.label: 100 * off_target(arm).estimate.mean for arm in arms}
+    rows = [Row({"setting": label}, {column: Cell(f"{error:.1f}", error)}) for label, error in errors.items()]
+    note = "Over the second half of 150 steps, at a target of 0.3 nats, with seed 100."
+    return Table("tuning_gains", "Gains tried", [column], rows, [note])

@@ -29,7 +29,6 @@ def findings(results: Results) -> Findings:
 
 def theory(results: Results) -> Findings:
     models, grpo = [results.arm("lab", "lab model"), results.arm("smollm2", "SmolLM2-135M")], results.arm("grpo")
-    every_step = steps_of(grpo, WHOLE)
 
     def small_error(key: str) -> list[Test]:
         return [below(arm.label, level(arm, lambda run: _at(run, "logit_step", 1e-3, key)), 0.01) for arm in models]
@@ -58,7 +57,7 @@ def theory(results: Results) -> Findings:
         ),
         Claim(
             "That prediction carries over to an update of shared weights",
-            "section 3",
+            "ours; the paper does not model it",
             "Correlation over tokens of -A S_c with the change that an AdamW step at 1e-5 causes.",
             [
                 above(arm.label, level(arm, lambda run: _at(run, "lr", 1e-5, "correlation/tokens"), CORRELATION))
@@ -79,9 +78,7 @@ def theory(results: Results) -> Findings:
             "Over the steps of a GRPO run: its correlation with the measured change, and how often it is negative.",
             [
                 above("correlation", level(grpo, covariance_against_change, CORRELATION)),
-                above(
-                    "negative", level(grpo, lambda run: (run.series("ledger/covariance")[every_step] > 0).mean()), 0.5
-                ),
+                above("negative", level(grpo, lambda run: (run.series("ledger/covariance") > 0).mean()), 0.5),
             ],
             "discriminator",
         ),

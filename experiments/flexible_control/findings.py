@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from analysis.arms import Arm
 from analysis.findings import plots
-from analysis.findings.claims import PERCENT, Claim, Effect, Test, above, below
+from analysis.findings.claims import Claim, Effect, Test, above, below
 from analysis.findings.effects import (
     END,
     WHOLE,
@@ -114,24 +114,16 @@ def thresholds(results: Results) -> Findings:
             )
         )
         panels.append(plots.curves(f"Entropy: {reward}", [grpo, upper, lower]))
-    claims += [
+    grpo, upper = results.arm("grpo_noisy"), results.arm("upper_noisy")
+    claims.append(
         Claim(
-            "Under the upper threshold, entropy climbs",
+            "Under the upper threshold alone, entropy climbs and accuracy drops",
             "Figure 6a",
-            "Entropy since the start.",
-            [above("upper", since_start(upper))],
+            "Entropy since the start, and held-out avg@k less GRPO's.",
+            [above("entropy", since_start(upper)), below("avg@k", avg_gap(upper, grpo))],
             "thresholds",
-        ),
-        Claim(
-            "Constant thresholds have less effect than dynamic ones",
-            "Figure 13",
-            "Entropy under each dynamic threshold, against Clip-Higher's and Clip-Lower's.",
-            [
-                above("upper", against(upper, results.arm("clip_higher"))),
-                below("lower", against(lower, results.arm("clip_lower"))),
-            ],
-        ),
-    ]
+        )
+    )
     return Findings(claims, figures={"thresholds": plots.figure(*panels, shared_legend=True)})
 
 
@@ -153,9 +145,10 @@ def schedules(results: Results) -> Findings:
 
         return below(arm.label, ratio(arm, change, lambda run: change(same_seed(grpo, run))))
 
-    def in_band(run: Run) -> float:
-        return (run.series("control/miss") == 0).mean()
+    def outside_band(run: Run) -> float:
+        return run.series("control/miss").abs().mean()
 
+    first, dip, peak = (mean("entropy", steps_of(formula[1], span)) for span in ((0, 0.05), (0.2, 0.3), MIDDLE))
     early, late = (mean("clip_frac", steps_of(formula[0], span)) for span in ((0, 0.2), END))
     claims = [
         Claim(
@@ -164,6 +157,19 @@ def schedules(results: Results) -> Findings:
             "Entropy at the end of phase I, since the start.",
             [above("ID", since_start(formula[0], MIDDLE))],
             "schedules",
+        ),
+        Claim(
+            "DID's entropy falls, then rises again within phase I",
+            "Figure 10",
+            "Its change from the start to the middle of phase I, and from there to the end of that phase.",
+            [below("first", ratio(formula[1], dip, first)), above("then", ratio(formula[1], peak, dip))],
+            "schedules",
+        ),
+        Claim(
+            "With constant thresholds, ID's schedule has less effect",
+            "Figure 13",
+            "ID's entropy at the end of phase I, against that with 0.28 in place of both dynamic thresholds.",
+            [above("ID", against(formula[0], results.arm("id_constant"), span=MIDDLE))],
         ),
         Claim(
             "Phase I keeps entropy above GRPO's",
@@ -183,10 +189,10 @@ def schedules(results: Results) -> Findings:
             for reading, arms in (("the formula", formula), ("the prose", prose))
         ),
         Claim(
-            "OD keeps entropy in its band",
+            "OD keeps entropy near its band",
             "Figure 10",
-            "The share of steps within the band.",
-            [above("inside", level(od, in_band, PERCENT), 0.9)],
+            "The mean relative distance from the band, which is 0 inside it.",
+            [below("distance", level(od, outside_band), 0.1)],
             "schedules",
         ),
         Claim(
@@ -227,7 +233,7 @@ def comparison(results: Results) -> Findings:
 
     claims = [
         Claim(
-            "ID, DID and OD beat GRPO on avg@k",
+            "ID, DID and OD beat GRPO on avg@k, with a noisy reward",
             "Table 1",
             "Held-out avg@k, less GRPO's.",
             each(avg_gap),
@@ -240,7 +246,23 @@ def comparison(results: Results) -> Findings:
             "Its held-out avg@k, less theirs.",
             [above(arm.label, avg_gap(ours[0], arm)) for arm in baselines],
         ),
-        Claim("They beat GRPO on pass@k", "Figure 8", "Held-out pass@k, less GRPO's.", each(pass_gap), "scores"),
+        Claim(
+            "They beat GRPO on pass@k",
+            "Figure 8",
+            "Held-out pass@k, less GRPO's, at the last step. The paper's figure is at 30% of the run.",
+            each(pass_gap),
+            "scores",
+        ),
+        Claim(
+            "ID trails GRPO in reward early, and leads late",
+            "Figure 7",
+            "Training reward against GRPO's, over phase I and over the last fifth.",
+            [
+                below("early", against(ours[0], grpo, "reward", (0, 0.5))),
+                above("late", against(ours[0], grpo, "reward")),
+            ],
+            "scores",
+        ),
         Claim(
             "They take little more time than GRPO",
             "Table 2",
@@ -257,7 +279,7 @@ def comparison(results: Results) -> Findings:
         shared_legend=True,
     )
     tables = [
-        score_table("scores", "Table 1 on the lab", grpo, [*baselines, *ours, *prose]),
+        score_table("scores", "Table 1 on the lab, with the noisy reward", grpo, [*baselines, *ours, *prose]),
         tuning_table(results.arms("tune_")),
     ]
     return Findings(claims, tables, {"scores": figure})

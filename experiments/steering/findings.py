@@ -18,6 +18,7 @@ def findings(results: Results) -> Findings:
     actuators = results.arms("actuator_")
     for arm in actuators:
         arm.label = arm.settings["method.actuator"]
+    chosen = results.arm("curve_gentle", "gentle fall, bonus")
     claims = [
         *(
             Claim(
@@ -42,10 +43,10 @@ def findings(results: Results) -> Findings:
         ),
         *(
             Claim(
-                f"The tuned {choice} gives the best {metric}",
+                f"Its {choice} gives the best {metric}",
                 "ours",
-                f"Held-out {metric} of each other {choice}, less that of the tuned one.",
-                [below(arm.label, measure(arm, steer)) for arm in arms],
+                f"Held-out {metric} of each other {choice}, less that of the one above, in runs of 300 steps.",
+                [below(arm.label, measure(arm, chosen)) for arm in arms],
                 "choices",
             )
             for choice, arms in (("curve", curves), ("actuator", actuators))
@@ -55,17 +56,16 @@ def findings(results: Results) -> Findings:
             "steer follows each curve",
             "ours",
             "Off target after the first fifth of the run.",
-            [below(arm.label, off_target(arm, (0.2, 1)), 0.1) for arm in (steer, *curves)],
+            [below(arm.label, off_target(arm, (0.2, 1)), 0.1) for arm in (chosen, *curves)],
             "choices",
         ),
     ]
     contest, headline = [grpo, steer, *papers], [untuned, steer, grpo]
-    tuned = results.arm("long_steer", "tuned")
     figures = {
         "headline": plots.figure(*plots.entropy_and_scores(headline), shared_legend=True),
         "scores": plots.figure(*plots.entropy_and_scores(contest), shared_legend=True),
         "choices": plots.figure(
-            *plots.entropy_and_scores([tuned, *curves]), *plots.entropy_and_scores([tuned, *actuators])
+            *plots.entropy_and_scores([chosen, *curves]), *plots.entropy_and_scores([chosen, *actuators])
         ),
     }
     tables = [

@@ -1,4 +1,5 @@
 # Training in arXiv 2602.09782: section 5.1 and appendices C and D.
+# Ours, since the paper does not say: a token mean, a dual clip at 3, and no warm-up, which are the defaults.
 model: Qwen/Qwen2.5-Math-7B
 steps: 400
 reward: math  # ours: our grader, with our request for a boxed answer
