@@ -16,9 +16,12 @@ runs:
     optim.updates: 4
     grid: {method.name: [id, od], optim.lr: [1.25e-4, 2.5e-4]}
 
-  tune_long_entropic:
-    method.name: entropic
-    grid: {method.target: [0.1, 0.15], optim.lr: [2.5e-4, 5e-4]}
+  tune_long_entropic_from_200:
+    method: {name: entropic, target: 0.15, start: 200}
+    grid: *rates
+  tune_long_entropic_from_300:
+    method: {name: entropic, target: 0.1, start: 300}
+    grid: *rates
 
   tune_long_steer_hold:
     method: {name: steer, relative: true, target: [[0, 1], [0.1, 0.5], [0.45, 0.5], [0.75, 0.12], [1, 0.04]]}
