@@ -5,6 +5,7 @@ python -m experiments.collect RUNS [EXPERIMENT ...]
 
 import argparse
 import gzip
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -33,8 +34,7 @@ def sources(experiment: str, runs: Path) -> dict[str, list[Path]]:
 
 def compact(run: Path, copy: Path) -> None:
     """Keeps the config, the record, the metrics and the counts of the first and the last evaluation."""
-    if (record := read_record(run)).get("state") != "finished":
-        raise UserError(f"{run} has not finished")
+    record = read_record(run)
     copy.mkdir()
     config = yaml.safe_load((run / "config.yaml").read_bytes()) | {"out": run.name}
     (copy / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False, default_flow_style=None, width=120))
@@ -48,8 +48,12 @@ def compact(run: Path, copy: Path) -> None:
 
 
 def collect(experiment: str, runs: Path, results: Path) -> None:
-    """A sweep's old results stay until all its new ones are copied."""
-    for name, folders in sources(experiment, runs).items():
+    """Replaces nothing unless every run has finished."""
+    found = sources(experiment, runs)
+    for run in itertools.chain(*found.values()):
+        if read_record(run).get("state") != "finished":
+            raise UserError(f"{run} has not finished")
+    for name, folders in found.items():
         with new_folder(results / name) as scratch:
             for folder in folders:
                 compact(folder, scratch / folder.name)
