@@ -92,7 +92,8 @@ def control(results: Results) -> Findings:
         arm.label = f"{arm.settings['method.target']:g} nats"
     middle = results.arm("target_target-0.4", "PI")
     proportional, published = results.arm("p", "P"), results.arm("published", "the paper's")
-    off_p, off_pi, late = results.arm("p_4", "P"), results.arm("pi_4", "PI"), results.arm("late", "switched on")
+    off_p, off_pi = results.arm("off_policy_p", "P"), results.arm("off_policy_pi", "PI")
+    late = results.arm("late", "switched on")
     temperatures = [results.arm("entropic_cool", "0.6"), results.arm("entropic", "1.0")]
     claims = [
         Claim(
@@ -138,7 +139,7 @@ def control(results: Results) -> Findings:
         Claim(
             "It holds its target at either temperature",
             "Figure 10",
-            "Off target over the second half.",
+            "Off target over the second half, at the tuned target of 0.2 nats.",
             [below(arm.label, off_target(arm), HOLDS) for arm in temperatures],
             "control",
         ),
