@@ -100,7 +100,7 @@ def regions(results: Results) -> Findings:
 
 def thresholds(results: Results) -> Findings:
     claims, panels = [], []
-    for regime, reward in (("tight", "the true reward"), ("noisy", "a noisy reward")):
+    for regime, reward in (("tight", "the true reward"), ("noisy", "a noisy reward"), ("random", "a random reward")):
         grpo = results.arm(f"grpo_{regime}")
         upper, lower = (results.arm(f"{side}_{regime}", f"dynamic {side}") for side in ("upper", "lower"))
         claims.append(
@@ -110,7 +110,7 @@ def thresholds(results: Results) -> Findings:
                 "Entropy against GRPO's.",
                 [above("upper", against(upper, grpo)), below("lower", against(lower, grpo))],
                 "thresholds",
-                headline=True,
+                headline=regime != "noisy",
             )
         )
         panels.append(plots.curves(f"Entropy: {reward}", [grpo, upper, lower]))

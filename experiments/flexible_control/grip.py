@@ -35,7 +35,7 @@ REGIMES: dict[str, tuple[str, dict[str, Any]]] = {
     },
     "pretrained": (
         "experiments/pretrained/addition.yaml",
-        {"steps": 2, "rollout": {"prompts": 8, "temperature": 0.7}, "optim": {"updates": 4, "epochs": 4}},
+        {"steps": 2, "rollout": {"prompts": 4, "temperature": 0.5}, "optim": {"updates": 4, "epochs": 4}},
     ),
 }
 

@@ -45,7 +45,7 @@ def findings(results: Results) -> Findings:
             Claim(
                 f"Its {choice} gives the best {metric}",
                 "ours",
-                f"Held-out {metric} of each other {choice}, less that of the one above, in runs of 300 steps.",
+                f"Held-out {metric} of each other {choice}, less that of the one above, in runs of 200 steps.",
                 [below(arm.label, measure(arm, chosen)) for arm in arms],
                 "choices",
             )

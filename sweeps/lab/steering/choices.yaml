@@ -1,6 +1,7 @@
 # The tuned steer, with one choice changed at a time. Targets are multiples of the first step's entropy.
 base: ../countdown.yaml
 set:
+  steps: 200
   method: {name: steer, relative: true, ceiling: 5, target: [[0, 1], [0.1, 0.4], [0.5, 0.3], [1, 0.1]]}
 runs:
   curve_gentle:
