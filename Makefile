@@ -1,14 +1,33 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+EXPERIMENTS ?= entropy_dynamics flexible_control entropic steering pretrained
+GSM8K ?= gsm8k_train
+RUNS := runs/lab_sweeps
+PROBE_entropy_dynamics := first_order $(RUNS)/entropy_dynamics.first_order --gsm8k $(GSM8K)
+PROBE_flexible_control := grip $(RUNS)/flexible_control.grip
+
+.PHONY: demo figures tables reproduce test lint install
 
 demo: install
 	$(BIN)/rft demo
 
-figures/demo.png: demo
-	mkdir -p figures
-	cp runs/demo/demo.png $@
+figures: install
+	$(BIN)/python -m analysis figures --out figures
+
+tables: install
+	$(BIN)/python -m analysis tables --readmes
+
+reproduce: install
+	@echo "All experiments take about 2.5 hours on two cores. Run this again to resume."
+	$(BIN)/python -m experiments.pretrained.addition runs/addition
+	$(MAKE) --jobs 1 $(addprefix reproduce-,$(EXPERIMENTS))
+	$(MAKE) tables figures
+
+reproduce-%:
+	for sweep in sweeps/lab/$*/*.yaml; do $(BIN)/rft sweep $$sweep --local --out $(RUNS) || exit; done
+	$(if $(PROBE_$*),$(BIN)/python -m experiments.$*.$(PROBE_$*))
+	$(BIN)/python -m experiments.collect $(RUNS) $*
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile

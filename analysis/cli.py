@@ -11,7 +11,7 @@ from pathlib import Path
 
 from analysis import published
 from analysis.arms import group_arms
-from analysis.findings.experiment import SCRIPT, Findings, load_findings
+from analysis.findings.experiment import Findings, has_findings, load_findings
 from analysis.findings.pages import claims_table, pages
 from analysis.formats import FORMATS, to_markdown
 from analysis.results import Checkpoint, Selection, select
@@ -129,7 +129,7 @@ def _committed(checkpoint: Checkpoint, by_sweep: bool) -> Iterator[Study]:
         sweeps: dict[Path, list[Run]] = defaultdict(list)
         for run in load_runs(list(find_runs(experiment / "results"))):
             sweeps[experiment.name / run.path.relative_to(experiment / "results").parent].append(run)
-        if (experiment / SCRIPT).exists() and not by_sweep:
+        if has_findings(experiment) and not by_sweep:
             yield Study(experiment.name, Path(experiment.name), select([]), [], load_findings(experiment))
         else:
             for folder, runs in sweeps.items():
@@ -144,7 +144,7 @@ def _committed(checkpoint: Checkpoint, by_sweep: bool) -> Iterator[Study]:
 def _readmes(args: argparse.Namespace) -> None:
     if args.command != "tables" or args.dirs or args.out or args.checkpoint != "last":
         raise UserError("--readmes goes with `tables` and nothing else")
-    found = {experiment: load_findings(experiment) for experiment in _experiments() if (experiment / SCRIPT).exists()}
+    found = {experiment: load_findings(experiment) for experiment in _experiments() if has_findings(experiment)}
     for page, text in pages(found, published.EXPERIMENTS.parent / "README.md").items():
         print(_write(page, text.encode()))
 

@@ -55,5 +55,9 @@ class Results:
         return group_arms([run for name, runs in self.runs.items() if name.startswith(prefix) for run in runs])
 
 
+def has_findings(experiment: Path) -> bool:
+    return (experiment / SCRIPT).exists() and (experiment / "results").exists()
+
+
 def load_findings(experiment: Path) -> Findings:
     return runpy.run_path(str(experiment / SCRIPT))["findings"](Results(experiment / "results"))

@@ -37,8 +37,8 @@ def figure(*panels: Panel, columns: int = 3, shared_legend: bool = False) -> Cal
             if shared_legend and number == 1:
                 drawing.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 2 * across))
             elif handles and not shared_legend:
-                place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.24)}
-                axes.legend(ncols=2 if max(map(len, labels)) < 22 else 1, fontsize=8, **place)
+                abreast = 2 if max(map(len, labels)) < 22 else 1
+                axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.24), ncols=abreast, fontsize=8)
         return drawing
 
     return draw
@@ -71,7 +71,7 @@ def curves(title: str, arms: Sequence[Arm], key: str = "entropy", log: bool = Fa
             _log_scale(axes)
         elif key.endswith("_frac"):
             percent(axes)
-        elif key == "entropy":
+        elif key == "entropy" and axes.get_ylim()[0] < axes.get_ylim()[1] / 4:
             axes.set_ylim(bottom=0)
 
     return draw

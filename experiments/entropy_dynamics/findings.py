@@ -130,7 +130,7 @@ def interventions(results: Results) -> Findings:
                 "signs",
             )
         )
-        panels.append(plots.curves(f"Entropy: {samples} samples, {action}", [grpo, *arms.values()], log=True))
+        panels.append(plots.curves(f"Entropy: {samples} samples, {action}", [grpo, *arms.values()]))
     return Findings(claims, figures={"signs": plots.figure(*panels, columns=2)})
 
 

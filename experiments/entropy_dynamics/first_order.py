@@ -10,6 +10,7 @@ import argparse
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -88,7 +89,7 @@ def main() -> None:
         "reward": "experiments/entropy_dynamics/first_order.py:coin",
         "rollout": {"prompts": 2, "samples": 4, "max_new_tokens": 24},
     }
-    models = {"lab": ["lab"], "smollm2": [None, smollm2]}
+    models: dict[str, list[Any]] = {"lab": ["lab"], "smollm2": [None, smollm2]}
     for name in args.models or models:
         for seed in SEEDS:
             settings = {"steps": len(RATES), "seed": seed, "optim.lr": RATES[-1]}

@@ -31,7 +31,6 @@ REGIMES = {
     "epochs": "8 epochs",
     "small_batch": "8 epochs, 8 prompts",
     "no_momentum": "8 epochs, no momentum",
-    "pretrained": "4 epochs, SmolLM2-135M",
     "tight": "tight",
     "low_entropy": "tight, temperature 0.3",
     "half_noise": "tight, 50% noise",
@@ -79,7 +78,7 @@ def grip(results: Results) -> Findings:
 
 def regions(results: Results) -> Findings:
     readings = {
-        "clip": ("its clip is widened to 0.3", results.arm("grpo_noisy")),
+        "clip": ("its clip is widened to 0.3", results.arm("grpo_noisy", "no region")),
         "freeze": ("it alone trains on once a token has moved", results.arm("frozen", "no region")),
     }
     claims, panels = [], []
@@ -94,8 +93,8 @@ def regions(results: Results) -> Findings:
                 "regions",
             )
         )
-        panels.append(plots.curves(f"Entropy: others={others}", [baseline, *arms.values()]))
-    return Findings(claims, figures={"regions": plots.figure(*panels)})
+        panels.append(plots.curves(f"Entropy: others={others}", [*arms.values(), baseline]))
+    return Findings(claims, figures={"regions": plots.figure(*panels, shared_legend=True)})
 
 
 def thresholds(results: Results) -> Findings:
@@ -168,8 +167,8 @@ def schedules(results: Results) -> Findings:
         Claim(
             "With constant thresholds, ID's schedule has less effect",
             "Figure 13",
-            "ID's entropy at the end of phase I, against that with 0.28 in place of both dynamic thresholds.",
-            [above("ID", against(formula[0], results.arm("id_constant"), span=MIDDLE))],
+            "Entropy at the end of phase I with 0.28 in place of both dynamic thresholds, against ID's.",
+            [below("constant", against(results.arm("id_constant"), formula[0], span=MIDDLE))],
         ),
         Claim(
             "Phase I keeps entropy above GRPO's",

@@ -44,7 +44,8 @@ def three_ways(trainer: Trainer) -> Iterator[dict[str, float]]:
     recipes = {side: build_recipe({"name": f"dynamic_{side}"}) for side in ("upper", "lower")}
     plain = trainer.recipe
     for step in range(1, trainer.config.steps + 1):
-        go_back, row = bookmark(trainer), {}
+        go_back = bookmark(trainer)
+        row: dict[str, float] = {}
         for side, recipe in recipes.items():
             trainer.recipe = trainer.updater.recipe = recipe
             metrics = trainer.step(step).metrics

@@ -11,14 +11,15 @@ CURVES = {"constant": "constant", "collapse": "hold, then collapse", "rise": "ri
 
 
 def findings(results: Results) -> Findings:
+    parts = [contest(results), choices(results)] if "curve_gentle" in results.runs else [contest(results)]
+    return Findings.join("Steering", parts)
+
+
+def contest(results: Results) -> Findings:
     grpo, steer = results.arm("long_grpo", "GRPO, tuned"), results.arm("long_steer", "steer")
     untuned = results.arm("long_grpo_same_rate", "GRPO, at steer's rate")
     papers = [results.arm(f"long_{paper}") for paper in ("entropy_dynamics", "flexible_control", "entropic")]
-    curves = [results.arm(f"curve_{name}", label) for name, label in CURVES.items()]
-    actuators = results.arms("actuator_")
-    for arm in actuators:
-        arm.label = arm.settings["method.actuator"]
-    chosen = results.arm("curve_gentle", "gentle fall, bonus")
+    papers[0].label = "Clip_V"
     claims = [
         *(
             Claim(
@@ -26,7 +27,7 @@ def findings(results: Results) -> Findings:
                 "ours",
                 "Held-out scores, less that GRPO's.",
                 [above(metric, measure(steer, arm)) for metric, measure in METRICS.items()],
-                "scores",
+                "headline",
                 headline=True,
             )
             for baseline, arm in (("a tuned GRPO", grpo), ("GRPO at the same learning rate", untuned))
@@ -41,6 +42,25 @@ def findings(results: Results) -> Findings:
             )
             for metric, measure in METRICS.items()
         ),
+    ]
+    figures = {
+        "headline": plots.figure(*plots.entropy_and_scores([grpo, untuned, steer]), shared_legend=True),
+        "scores": plots.figure(*plots.entropy_and_scores([grpo, steer, *papers], log=True), shared_legend=True),
+    }
+    tables = [
+        score_table("scores", "At equal steps and equal tuning", grpo, [untuned, *papers, steer]),
+        tuning_table(results.arms("tune_long")),
+    ]
+    return Findings(claims, tables, figures)
+
+
+def choices(results: Results) -> Findings:
+    chosen = results.arm("curve_gentle", "gentle fall, bonus")
+    curves = [results.arm(f"curve_{name}", label) for name, label in CURVES.items()]
+    actuators = results.arms("actuator_")
+    for arm in actuators:
+        arm.label = arm.settings["method.actuator"]
+    claims = [
         *(
             Claim(
                 f"Its {choice} gives the best {metric}",
@@ -60,16 +80,5 @@ def findings(results: Results) -> Findings:
             "choices",
         ),
     ]
-    contest, headline = [grpo, steer, *papers], [untuned, steer, grpo]
-    figures = {
-        "headline": plots.figure(*plots.entropy_and_scores(headline), shared_legend=True),
-        "scores": plots.figure(*plots.entropy_and_scores(contest), shared_legend=True),
-        "choices": plots.figure(
-            *plots.entropy_and_scores([chosen, *curves]), *plots.entropy_and_scores([chosen, *actuators])
-        ),
-    }
-    tables = [
-        score_table("scores", "At equal steps and equal tuning", grpo, [untuned, *papers, steer]),
-        tuning_table(results.arms("tune_")),
-    ]
-    return Findings(claims, tables, figures, "Steering")
+    panels = [*plots.entropy_and_scores([chosen, *curves]), *plots.entropy_and_scores([chosen, *actuators])]
+    return Findings(claims, figures={"choices": plots.figure(*panels)})
