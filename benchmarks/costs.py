@@ -4,7 +4,6 @@ python benchmarks/costs.py [methods scoring scaling] [--gsm8k FILE]
 """
 
 import argparse
-import random
 from statistics import median
 from typing import Any
 
@@ -32,11 +31,9 @@ def methods(args: argparse.Namespace) -> None:
     for updates, cases in CASES.items():
         optim = {"optim": {"lr": 0, "updates": updates}}
         trainers = {name: trainer_for("lab", optim, settings) for name, settings in cases.items()}
-        # In a new order each round: whichever goes first warms the caches for the rest.
-        orders = (random.Random(step).sample(list(cases), len(cases)) for step in range(ROUNDS + 10))
         rounds = [
-            {name: trainers[name].step(step).metrics["time/step"] for name in order}
-            for step, order in enumerate(orders, 1)
+            {name: trainer.step(step).metrics["time/step"] for name, trainer in trainers.items()}
+            for step in range(1, ROUNDS + 11)
         ][10:]
         for name in list(cases)[1:]:
             # Single steps are too short to compare on a noisy machine.
