@@ -79,10 +79,10 @@ def samples(results: Results) -> Findings:
         ),
     ]
     panels = [
-        plots.curves(f"Entropy: {sign} tokens masked", [grpo, masks[sign, "high"], masks[sign, "low"]], log=True)
+        plots.curves(f"Entropy: {sign} tokens masked", [grpo, masks[sign, "high"], masks[sign, "low"]])
         for sign in ("positive", "negative")
     ]
-    alone = plots.curves("Entropy: one kind of sample", [grpo, positives, negatives], log=True)
+    alone = plots.curves("Entropy: one kind of sample", [grpo, positives, negatives])
     return Findings(claims, figures={"samples": plots.figure(alone, *panels)})
 
 
