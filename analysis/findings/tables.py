@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from analysis.arms import Arm
-from analysis.findings.claims import Effect
 from analysis.findings.effects import END, avg_gap, final_result, mean, pass_gap, steps_of
 from analysis.results import describe
 from analysis.tables import Cell, Column, Row, Table, estimate_cell, interval_note
@@ -45,12 +44,6 @@ def tuning_table(arms: Sequence[Arm]) -> Table:
     seeds = ", ".join(map(str, result.seeds))
     note = f"Scores in percent on {result.exam.benchmark}, with seed {seeds}. No other table uses either."
     return Table("tuning", "Settings tried", list(rows[0].cells), rows, [note])
-
-
-def effect_cell(effect: Effect, sign: str = "+") -> Cell:
-    estimate, scale = effect.estimate, effect.unit.scale
-    text, interval = effect.text(sign)
-    return Cell(text, scale * estimate.mean, (scale * estimate.low, scale * estimate.high), interval)
 
 
 def _final_entropy(arm: Arm) -> Cell:
