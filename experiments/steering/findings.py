@@ -11,8 +11,7 @@ CURVES = {"constant": "constant", "collapse": "hold, then collapse", "rise": "ri
 
 
 def findings(results: Results) -> Findings:
-    parts = [contest(results), choices(results)] if "curve_gentle" in results.runs else [contest(results)]
-    return Findings.join("Steering", parts)
+    return Findings.join("Steering", [contest(results), choices(results)])
 
 
 def contest(results: Results) -> Findings:
@@ -55,7 +54,7 @@ def contest(results: Results) -> Findings:
 
 
 def choices(results: Results) -> Findings:
-    chosen = results.arm("curve_gentle", "gentle fall, bonus")
+    chosen = results.arm("long_steer", "gentle fall, bonus")
     curves = [results.arm(f"curve_{name}", label) for name, label in CURVES.items()]
     actuators = results.arms("actuator_")
     for arm in actuators:
@@ -65,7 +64,7 @@ def choices(results: Results) -> Findings:
             Claim(
                 f"Its {choice} gives the best {metric}",
                 "ours",
-                f"Held-out {metric} of each other {choice}, less that of the one above, in runs of 200 steps.",
+                f"Held-out {metric} of each other {choice}, less that of the tuned one.",
                 [below(arm.label, measure(arm, chosen)) for arm in arms],
                 "choices",
             )
@@ -81,4 +80,5 @@ def choices(results: Results) -> Findings:
         ),
     ]
     panels = [*plots.entropy_and_scores([chosen, *curves]), *plots.entropy_and_scores([chosen, *actuators])]
-    return Findings(claims, figures={"choices": plots.figure(*panels)})
+    table = score_table("choices", "One choice changed at a time", chosen, [*curves, *actuators])
+    return Findings(claims, [table], {"choices": plots.figure(*panels)})
