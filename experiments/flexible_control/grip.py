@@ -35,7 +35,7 @@ REGIMES: dict[str, tuple[str, dict[str, Any]]] = {
     },
     "pretrained": (
         "experiments/pretrained/addition.yaml",
-        {"steps": 2, "rollout": {"prompts": 4, "temperature": 0.5}, "optim": {"updates": 4, "epochs": 4}},
+        {"steps": 2, "rollout": {"prompts": 12, "temperature": 0.5}, "optim": {"lr": 3e-6, "updates": 4, "epochs": 4}},
     ),
 }
 
