@@ -17,6 +17,8 @@ import pyarrow.json
 import yaml
 
 FORMAT = 1
+# Settings that older run folders lack, with the value that they were trained with.
+LATER_SETTINGS = {"optim.decay": 0.0}
 UNREADABLE = (OSError, EOFError, ValueError, TypeError, KeyError, yaml.YAMLError)
 
 log = logging.getLogger("analysis")
@@ -181,7 +183,7 @@ def _read_folder(path: Path) -> list[Run]:
         return [Run(path, {}, {}, [e for e in evaluations if e.model == model]) for model in models]
     record = _read_versioned(path / "run.json")
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    settings = _flatten(yaml.load((path / "config.yaml").read_bytes(), loader))
+    settings = LATER_SETTINGS | _flatten(yaml.load((path / "config.yaml").read_bytes(), loader))
     if not (isinstance(settings.get("method.name"), str) and settings.get("model")):
         raise ValueError("its config.yaml lacks method.name or model")
     if type(settings.get("seed")) is not int or type(record.get("step") or 0) is not int:

@@ -93,6 +93,8 @@ class OptimSettings(Settings):
     """Passes over the rollout. Each pass splits the responses into `updates / epochs` parts."""
     warmup: NonNegativeInt = 0
     """Steps over which the learning rate rises linearly."""
+    decay: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """The share of the run, at its end, over which the learning rate falls linearly towards 0."""
     betas: tuple[Beta, Beta] = (0.9, 0.999)
     """AdamW's betas."""
     weight_decay: NonNegativeFloat = 0.0

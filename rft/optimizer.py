@@ -1,4 +1,4 @@
-"""AdamW with warm-up and gradient clipping, which refuses a non-finite gradient."""
+"""AdamW with warm-up, decay and gradient clipping, which refuses a non-finite gradient."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -32,9 +32,12 @@ class Optimizer:
         self.clip_factor = torch.ones(())
         """The recent mean of what clipping scaled the gradient by."""
 
-    def set_step(self, step: int) -> float:
-        """Sets and returns the learning rate of a step, counted from 1."""
-        self.adamw.param_groups[0]["lr"] = lr = self.settings.lr * min(1, step / max(self.settings.warmup, 1))
+    def set_step(self, step: int, steps: int) -> float:
+        """Sets and returns the learning rate of a step, counted from 1, in a run of `steps`."""
+        share = min(1, step / max(self.settings.warmup, 1))
+        if self.settings.decay:
+            share = min(share, (steps - step + 1) / (self.settings.decay * steps))
+        self.adamw.param_groups[0]["lr"] = lr = self.settings.lr * share
         return lr
 
     def apply(self) -> float:

@@ -71,7 +71,7 @@ class Updater:
 
     def update(self, batch: Batch) -> tuple[dict[str, float], Trace]:
         optim, rollout = self.config.optim, batch.rollout
-        lr = self.optimizer.set_step(rollout.step)
+        lr = self.optimizer.set_step(rollout.step, rollout.steps)
         parts = np.array_split(np.arange(len(batch.responses)), optim.updates // optim.epochs)
         tally = torch.zeros(5, len(rollout.logp))
         norms = []

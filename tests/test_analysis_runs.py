@@ -78,6 +78,14 @@ def test_seeds_form_an_arm_whatever_their_operational_settings(tmp_path, caplog)
     assert "copy: it repeats the settings and the seed" in caplog.text
 
 
+def test_a_seed_from_before_a_setting_existed_joins_those_that_have_its_default(tmp_path):
+    write_bare_run(tmp_path / "old", seed=0, optim={"lr": 1e-4})
+    write_bare_run(tmp_path / "new", seed=1, optim={"lr": 1e-4, "decay": 0.0})
+    write_bare_run(tmp_path / "decaying", seed=2, optim={"lr": 1e-4, "decay": 0.5})
+    seeds = {label: [run.seed for run in arm.runs] for label, arm in arms_of(tmp_path).items()}
+    assert seeds == {"GRPO (optim.decay=0)": [0, 1], "GRPO (optim.decay=0.5)": [2]}
+
+
 def test_a_seed_that_was_resumed_with_other_settings_stays_in_its_arm(tmp_path):
     changes = {key.replace("*", "any"): "other" for key in FREE_TO_CHANGE if key != "data.train"}
     write_bare_run(tmp_path / "a", seed=0)

@@ -60,6 +60,7 @@ def test_the_results_are_those_of_the_sweep_file(sweep, tmp_path, monkeypatch):
     assert sorted(path.name for path in results.iterdir()) == sorted(run.folder.name for run in runs)
     for run in runs:
         stored = yaml.load((results / run.folder.name / "config.yaml").read_bytes(), yaml.CSafeLoader)
+        stored["optim"].setdefault("decay", 0.0)
         planned = run.config.model_dump(mode="json")
         for key in ("model", "seed", "steps", "reward", "method", "data", "rollout", "optim"):
             assert stored[key] == planned[key], f"{run.folder.name}: {key}"

@@ -91,6 +91,25 @@ def test_more_steps_extend_a_run_unless_its_method_has_a_schedule(run, tiny_mode
         train(tiny_config(tiny_model, *scheduled, "steps=6"))
 
 
+def test_a_decaying_learning_rate_falls_in_a_line_and_fixes_the_length(tiny_model, tmp_path):
+    settings = tmp_path / "run", {"optim": {"lr": 0.012, "warmup": 2, "decay": 0.5}}
+    train(tiny_config(tiny_model, *settings, "steps=6"))
+    rates = [row["lr"] for row in read_metrics(tmp_path / "run")]
+    assert rates == pytest.approx([0.006, 0.012, 0.012, 0.012, 0.008, 0.004])
+    with pytest.raises(UserError, match="steps: 6 there, 8 now"):
+        train(tiny_config(tiny_model, *settings, "steps=8"))
+
+
+def test_a_run_from_before_a_setting_existed_goes_on(run, tiny_model):
+    stored = yaml.safe_load((run / "config.yaml").read_text())
+    del stored["optim"]["decay"]
+    (run / "config.yaml").write_text(yaml.safe_dump(stored))
+    with pytest.raises(UserError, match=r"optim.decay: 0.0 there, 0.5 now"):
+        train(tiny_config(tiny_model, run, SETTINGS, "optim.decay=0.5"))
+    train(tiny_config(tiny_model, run, SETTINGS, "steps=5"))
+    assert len(read_metrics(run)) == 5
+
+
 def test_a_branch_continues_from_another_runs_checkpoint(finished, tiny_model, tmp_path):
     parent = {"init_from": str(finished / "checkpoints/step-000002"), "steps": 2}
     assert read_weights(train(tiny_config(tiny_model, tmp_path / "same", parent)).folder) == read_weights(finished)

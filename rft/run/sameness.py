@@ -40,7 +40,8 @@ def check_same_settings(run: Path, config: Config, steps_done: int, follows_sche
     # Validating fills in the settings that later releases added.
     stored = validate(Config, read_yaml(run / "config.yaml"))
     old, new = (dict(flatten(settings.model_dump(mode="json"))) for settings in (stored, config))
-    free = FREE_TO_CHANGE if follows_schedule or config.steps < steps_done else (*FREE_TO_CHANGE, "steps")
+    fixed_length = follows_schedule or config.optim.decay or config.steps < steps_done
+    free = FREE_TO_CHANGE if fixed_length else (*FREE_TO_CHANGE, "steps")
     differences = [
         f"  {key}: {old[key]!r} there, {new[key]!r} now"
         for key in old
