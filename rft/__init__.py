@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rft.errors import UserError
     from rft.methods.base import Filter, Loss, Method, Plan, Rollout, Tokens
     from rft.methods.grpo import GRPO
+    from rft.reward.extract import extract_answer
     from rft.run.loop import Outcome, train
     from rft.scoring import centred_discriminator, discriminator, score_logits
 
@@ -27,12 +28,13 @@ __all__ = [
     "UserError",
     "centred_discriminator",
     "discriminator",
+    "extract_answer",
     "load_config",
     "score_logits",
     "train",
 ]
 
-_HOMES = ("errors", "config", "scoring", "methods.base", "methods.grpo", "run.loop")
+_HOMES = ("errors", "config", "reward.extract", "scoring", "methods.base", "methods.grpo", "run.loop")
 
 
 def __getattr__(name: str) -> Any:
