@@ -15,6 +15,7 @@ import pandas as pd
 from measuring import NOISE_REWARD, SMOLLM2, print_table
 
 import rft
+from analysis.findings.effects import tracking_error
 
 TASKS = {"Countdown": "lab", "Sums": "lab_sums"}
 CURVES = {
@@ -28,7 +29,7 @@ ACTUATORS = {
     "reweight": {"actuator": "reweight"},
     "discriminator": {"actuator": "discriminator"},
 }
-WINDOW = 10
+FINAL_STEPS = 20
 
 
 def _train(layers: list[Any]) -> pd.DataFrame:
@@ -38,14 +39,8 @@ def _train(layers: list[Any]) -> pd.DataFrame:
     return pd.read_json(outcome.folder / "metrics.jsonl", lines=True, precise_float=True)
 
 
-def tracking_error(metrics: pd.DataFrame) -> float:
-    """The mean relative distance between the 10-step means of entropy and target, after the first fifth."""
-    means = metrics[["entropy", "control/target"]].rolling(WINDOW).mean()[len(metrics) // 5 :]
-    return (means["entropy"] / means["control/target"] - 1).abs().mean()
-
-
 def final(metrics: pd.DataFrame, key: str) -> float:
-    return metrics[key].tail(2 * WINDOW).mean()
+    return metrics[key].tail(FINAL_STEPS).mean()
 
 
 class Bench:
@@ -124,7 +119,9 @@ class Bench:
 
 
 def errors(runs: list[Any]) -> str:
-    return ", ".join(f"{tracking_error(run.result()):.1%}" for run in runs)
+    """After the first fifth of each run."""
+    frames = [run.result() for run in runs]
+    return ", ".join(f"{tracking_error(frame, slice(len(frame) // 5, None)):.1%}" for frame in frames)
 
 
 if __name__ == "__main__":
@@ -136,6 +133,8 @@ if __name__ == "__main__":
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--gsm8k", default="gsm8k_train", help="a local copy of GSM8K's training set")
     arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"there is no part {unknown.pop()}")
     with ProcessPoolExecutor(arguments.workers, multiprocessing.get_context("spawn")) as workers:
         for part in arguments.parts or parts:
             getattr(Bench(arguments, workers), part)()

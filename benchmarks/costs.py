@@ -4,6 +4,7 @@ python benchmarks/costs.py [methods scoring scaling] [--gsm8k FILE]
 """
 
 import argparse
+import random
 from statistics import median
 from typing import Any
 
@@ -13,7 +14,7 @@ from measuring import NOISE_REWARD, SMOLLM2, hardware, in_fresh_process, peak_gb
 from rft.policy.cpu import keep_freed_memory
 from rft.scoring import Head
 
-ROUNDS = 40
+ROUNDS = 100
 CASES: dict[int, dict[str, dict[str, Any]]] = {
     1: {
         **{name: {"method.name": name} for name in ("grpo", "clip_b", "clip_v", "entropic")},
@@ -31,8 +32,10 @@ def methods(args: argparse.Namespace) -> None:
     for updates, cases in CASES.items():
         optim = {"optim": {"lr": 0, "updates": updates}}
         trainers = {name: trainer_for("lab", optim, settings) for name, settings in cases.items()}
+        # A trainer's place in the round changes its time, so each round has another order.
+        orders = random.Random(0)
         rounds = [
-            {name: trainer.step(step).metrics["time/step"] for name, trainer in trainers.items()}
+            {name: trainers[name].step(step).metrics["time/step"] for name in orders.sample(list(cases), len(cases))}
             for step in range(1, ROUNDS + 11)
         ][10:]
         for name in list(cases)[1:]:
@@ -76,6 +79,8 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--gsm8k", default="gsm8k_train", help="a local copy of GSM8K's training set")
     arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"there is no part {unknown.pop()}")
     print(hardware(), "\n")
     for name in arguments.parts or parts:
         parts[name](arguments)

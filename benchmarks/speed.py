@@ -6,6 +6,7 @@ python benchmarks/speed.py [A B C G] [--gsm8k FILE] [--trl-python PYTHON]
 import argparse
 import json
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -34,6 +35,7 @@ QWEN_1_5B = {
     "num_key_value_heads": 2,
     "tie_word_embeddings": True,
 }
+G_PROMPT_TOKENS = 128
 
 
 def workload(name: str, args: argparse.Namespace, scratch: Path) -> dict[str, Any]:
@@ -44,14 +46,16 @@ def workload(name: str, args: argparse.Namespace, scratch: Path) -> dict[str, An
     if name == "G":
         settings = {**random_qwen(scratch, args.layers), "reward": NOISE_REWARD, "rollout": rollout}
         settings["compute.activation_checkpointing"] = False
-        return {"layers": [None, settings], "micro_batch": 16, "warm_up": 2, "steps": args.steps}
+        settings["optim.micro_batch_tokens"] = 8 * (G_PROMPT_TOKENS + args.max_new_tokens)
+        warm_up = 2 if torch.cuda.is_available() else 0
+        return {"layers": [None, settings], "micro_batch": 8, "warm_up": warm_up, "steps": args.steps}
     settings = {"model": SMOLLM2, "data.train": args.gsm8k, "rollout": rollout, "compute.device": "cpu"}
     settings["reward"] = NOISE_REWARD if name == "A" else "math"
     return {"layers": [None, settings], "micro_batch": 4, "warm_up": 0, "steps": args.steps}
 
 
 def random_qwen(folder: Path, layers: int) -> dict[str, str]:
-    """A model of Qwen2.5-1.5B's shape and prompts of 128 tokens, with nothing to download."""
+    """A model of Qwen2.5-1.5B's shape and prompts for it, with nothing to download."""
     import transformers
 
     # Any id must decode to text of its own, or the reward could not vary.
@@ -60,7 +64,7 @@ def random_qwen(folder: Path, layers: int) -> dict[str, str]:
     config = transformers.Qwen2Config(**QWEN_1_5B | {"num_hidden_layers": layers}, eos_token_id=0)
     transformers.Qwen2ForCausalLM(config).save_pretrained(folder / "model")
     rng = random.Random(0)
-    rows = [{"prompt": "".join(rng.choices("0123456789", k=128)), "answer": "0"} for _ in range(256)]
+    rows = [{"prompt": "".join(rng.choices("0123456789", k=G_PROMPT_TOKENS)), "answer": "0"} for _ in range(256)]
     (folder / "problems.json").write_text(json.dumps(rows))
     return {"model": str(folder / "model"), "data.train": str(folder / "problems.json")}
 
@@ -85,6 +89,10 @@ def run_ours(job: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     return {"steps": steps, "peak_gb": peak_gb(cuda)}, theirs | {"config": config.model_dump(mode="json")}
 
 
+def has_trl(python: str) -> bool:
+    return bool(shutil.which(python)) and not subprocess.run([python, "-c", "import trl"], check=False).returncode
+
+
 def run_trl(job: dict[str, Any], python: str, scratch: Path) -> dict[str, Any]:
     (scratch / "job.json").write_text(json.dumps(job))
     subprocess.run([python, Path(__file__).with_name("trl_side.py"), scratch], check=True, stdout=sys.stderr)
@@ -95,11 +103,12 @@ def compare(name: str, args: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder:
         ours, job = in_fresh_process(run_ours, in_fresh_process(workload, name, args, Path(folder)))
         sides = {"entropy-rft": ours}
+        print(f"{name} entropy-rft: {json.dumps(ours['steps'][-3:])}", file=sys.stderr)
         if not args.ours_only:
             sides["TRL"] = run_trl(job | {"steps": args.trl_steps or job["steps"]}, args.trl_python, Path(folder))
+            print(f"{name} TRL: {json.dumps(sides['TRL']['steps'][-3:])}", file=sys.stderr)
     rate, rows, seconds = in_fresh_process(matmul_rate, job["cuda"]), [], []
     for side, result in sides.items():
-        print(f"{name} {side}: {json.dumps(result['steps'][-3:])}", file=sys.stderr)
         steps = result["steps"][job["warm_up"] :]
         mid = {key: median(step[key] for step in steps) for key in steps[0]}
         share = f"{median(step['flop'] / step['step'] for step in steps) / rate:.0%}" if "flop" in mid else ""
@@ -125,6 +134,8 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := set(args.workloads) - set("ABCG"):
         parser.error(f"there is no workload {unknown.pop()}")
+    if not args.ours_only and not has_trl(args.trl_python):
+        parser.error(f"{args.trl_python} cannot import trl. Give --trl-python, or --ours-only")
     for name in args.workloads or ("G" if torch.cuda.is_available() else "ABC"):
         compare(name, args)
 

@@ -1,4 +1,4 @@
-"""TRL's half of speed.py, with the settings that make it fastest: no KL, no activation checkpointing."""
+"""TRL's half of speed.py, sampling with transformers' `generate`, without KL and without activation checkpointing."""
 
 import json
 import sys
@@ -21,7 +21,9 @@ class Timed(trl.GRPOTrainer):
 
     def _generate_and_score_completions(self, inputs: Any) -> Any:
         started = time.perf_counter()
-        batch = super()._generate_and_score_completions(inputs)
+        # One autocast around all of it, as on our side, so that the weights are cast once and not for each token.
+        with torch.autocast(self.accelerator.device.type, torch.bfloat16, enabled=self.args.bf16):
+            batch = super()._generate_and_score_completions(inputs)
         self.tokens = int(batch["completion_mask"].sum())
         self.sampling_seconds = time.perf_counter() - started
         return batch

@@ -55,8 +55,7 @@ def test_tables_have_five_seeds(found):
 def test_the_results_are_those_of_the_sweep_file(sweep, tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     runs = load_sweep(sweep, tmp_path, {}).runs
-    if not (results := ROOT / "experiments" / sweep.parent.name / "results" / sweep.stem).exists():
-        pytest.skip("the sweep loads, but has not been run")
+    results = ROOT / "experiments" / sweep.parent.name / "results" / sweep.stem
     assert sorted(path.name for path in results.iterdir()) == sorted(run.folder.name for run in runs)
     for run in runs:
         stored = yaml.load((results / run.folder.name / "config.yaml").read_bytes(), yaml.CSafeLoader)
@@ -64,7 +63,7 @@ def test_the_results_are_those_of_the_sweep_file(sweep, tmp_path, monkeypatch):
         planned = run.config.model_dump(mode="json")
         for key in ("model", "seed", "steps", "reward", "method", "data", "rollout", "optim"):
             assert stored[key] == planned[key], f"{run.folder.name}: {key}"
-        assert (run.config.seed >= 100) == (sweep.stem in ("tuning", "gains", "pilot"))
+        assert (run.config.seed >= 100) == (sweep.stem in ("tuning", "decay_tuning", "gains", "pilot"))
 
 
 @pytest.mark.parametrize(

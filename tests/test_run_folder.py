@@ -4,6 +4,7 @@ import shutil
 import pytest
 import torch
 import transformers
+import yaml
 from parts import plain_model
 from tiny import read_metrics, read_weights, save_tiny_model, tiny_config
 

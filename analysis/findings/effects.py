@@ -54,18 +54,14 @@ def since_start(arm: Arm, span: Span = END) -> Effect:
     return ratio(arm, mean("entropy", steps_of(arm, span)), mean("entropy", slice(1, 1)))
 
 
-def tracking_error(steps: slice) -> Measure:
+def tracking_error(metrics: pd.DataFrame, steps: slice) -> float:
     """The mean relative distance between the 10-step means of entropy and of its target."""
-
-    def measure(run: Run) -> float:
-        smooth: pd.DataFrame = run.metrics[["entropy", "control/target"]].rolling(TRACKING_WINDOW).mean().loc[steps]
-        return float((smooth["entropy"] / smooth["control/target"] - 1).abs().mean())
-
-    return measure
+    smooth = metrics[["entropy", "control/target"]].rolling(TRACKING_WINDOW).mean().loc[steps]
+    return float((smooth["entropy"] / smooth["control/target"] - 1).abs().mean())
 
 
 def off_target(arm: Arm, span: Span = SECOND_HALF) -> Effect:
-    return level(arm, tracking_error(steps_of(arm, span)))
+    return level(arm, lambda run: tracking_error(run.metrics, steps_of(arm, span)))
 
 
 def final_result(arm: Arm) -> Result:

@@ -31,7 +31,7 @@ def score_table(name: str, title: str, baseline: Arm, others: Sequence[Arm]) -> 
     return Table(name, title, list(rows[-1].cells), rows, [" ".join(notes)])
 
 
-def tuning_table(arms: Sequence[Arm]) -> Table:
+def tuning_table(arms: Sequence[Arm], name: str = "tuning", title: str = "Settings tried") -> Table:
     """Every setting that was tried. It is a record of the search, and no result."""
     rows = []
     for arm in arms:
@@ -43,7 +43,7 @@ def tuning_table(arms: Sequence[Arm]) -> Table:
         rows.append(Row({"setting": arm.label}, cells | {("final", "entropy"): _final_entropy(arm)}))
     seeds = ", ".join(map(str, result.seeds))
     note = f"Scores in percent on {result.exam.benchmark}, with seed {seeds}. No other table uses either."
-    return Table("tuning", "Settings tried", list(rows[0].cells), rows, [note])
+    return Table(name, title, list(rows[0].cells), rows, [note])
 
 
 def _final_entropy(arm: Arm) -> Cell:

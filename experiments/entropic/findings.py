@@ -54,7 +54,7 @@ def samples(results: Results) -> Findings:
         Claim(
             "Training on positive samples alone lowers entropy, and on negative ones raises it",
             "Corollary 4.1",
-            "Entropy since the start, on-policy.",
+            "Entropy since the start, on-policy, after 60 steps of positives and after 300 of negatives.",
             [below("positives", since_start(positives)), above("negatives", since_start(negatives))],
             "samples",
         ),
@@ -232,7 +232,7 @@ def comparison(results: Results) -> Findings:
 
 def _further(arm: Arm, other: Arm) -> Effect:
     """How much further off target `arm` is, over the second half."""
-    return gap(arm, other, tracking_error(steps_of(arm, SECOND_HALF)))
+    return gap(arm, other, lambda run: tracking_error(run.metrics, steps_of(arm, SECOND_HALF)))
 
 
 def _gains_table(arms: list[Arm]) -> Table:

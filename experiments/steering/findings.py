@@ -11,7 +11,7 @@ CURVES = {"constant": "constant", "collapse": "hold, then collapse", "rise": "ri
 
 
 def findings(results: Results) -> Findings:
-    return Findings.join("Steering", [contest(results), choices(results)])
+    return Findings.join("Steering", [contest(results), decaying(results), choices(results)])
 
 
 def contest(results: Results) -> Findings:
@@ -51,6 +51,24 @@ def contest(results: Results) -> Findings:
         tuning_table(results.arms("tune_long")),
     ]
     return Findings(claims, tables, figures)
+
+
+def decaying(results: Results) -> Findings:
+    grpo, steer = results.arm("decay_grpo", "GRPO, tuned"), results.arm("decay_steer", "steer")
+    claim = Claim(
+        "With a decaying learning rate, steer beats a tuned GRPO on both avg@k and pass@k",
+        "ours",
+        "Held-out scores, less that GRPO's.",
+        [above(metric, measure(steer, grpo)) for metric, measure in METRICS.items()],
+        "decay",
+        headline=True,
+    )
+    tables = [
+        score_table("decay", "With a decaying learning rate", grpo, [steer]),
+        tuning_table(results.arms("tune_decay"), "tuning_decay", "Settings tried with a decaying learning rate"),
+    ]
+    figure = plots.figure(*plots.entropy_and_scores([grpo, steer]), shared_legend=True)
+    return Findings([claim], tables, {"decay": figure})
 
 
 def choices(results: Results) -> Findings:
