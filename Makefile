@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-EXPERIMENTS ?= entropy_dynamics flexible_control entropic steering pretrained
+ALL_EXPERIMENTS := entropy_dynamics flexible_control entropic steering pretrained
+EXPERIMENTS ?= $(ALL_EXPERIMENTS)
 GSM8K ?= gsm8k_train
 RUNS := runs/lab_sweeps
 PROBE_entropy_dynamics := first_order $(RUNS)/entropy_dynamics.first_order --gsm8k $(GSM8K)
@@ -19,6 +20,7 @@ tables: install
 	$(BIN)/python -m analysis tables --readmes
 
 reproduce: install
+	$(if $(filter-out $(ALL_EXPERIMENTS),$(EXPERIMENTS)),$(error EXPERIMENTS must be among $(ALL_EXPERIMENTS)))
 	@echo "All experiments take about 2.5 hours on two cores. Run this again to resume."
 	$(BIN)/python -m experiments.pretrained.addition runs/addition
 	$(MAKE) --jobs 1 $(addprefix reproduce-,$(EXPERIMENTS))

@@ -156,7 +156,9 @@ def _tables(study: Study, out: Path | None) -> None:
     elif study.folder != Path():
         print(f"## {study.title}\n")
     if study.findings and study.findings.claims:
-        print(claims_table(study.findings.claims, f"figures/{study.title}"))
+        print(claims := claims_table(study.findings.claims, f"figures/{study.title}"))
+        if out:
+            _write(out / study.folder / "claims.md", claims.encode())
     for table in tables:
         print(to_markdown(table))
         if out:

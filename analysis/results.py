@@ -73,7 +73,7 @@ def select(arms: Sequence[Arm], checkpoint: Checkpoint = "last") -> Selection:
         chosen[arm] = _choose(exams, checkpoint if arm.method else "last")
         for run in arm.runs:
             missing = {r.exam.benchmark: r.step for r in chosen[arm].values() if run not in r.evaluations}
-            if missing or not chosen[arm]:
+            if missing or (not chosen[arm] and any(history.values())):
                 what = ", ".join(f"{name} at step {step}" for name, step in missing.items())
                 reason = f"no evaluation of {what}" if what else "no evaluation under the checkpoint rule"
                 left_out.append(f"{run.name} ({run.state}) has {reason}")

@@ -159,6 +159,8 @@ def find_runs(folder: Path, parents: tuple[Path, ...] = ()) -> Iterator[Path]:
     """The run folders in or below `folder`. Hidden folders and circular links are skipped."""
     if (folder / "config.yaml").is_file() or (folder / "evals").is_dir():
         yield folder
+        # A sweep may have been given a folder that is itself a run.
+        yield from (child for child in _visible(folder) if (child / "run.json").is_file())
     elif folder.resolve() not in parents:
         for child in _visible(folder):
             if child.is_dir():

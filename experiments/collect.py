@@ -52,7 +52,8 @@ def collect(experiment: str, runs: Path, results: Path) -> None:
     found = sources(experiment, runs)
     for run in itertools.chain(*found.values()):
         if read_record(run).get("state") != "finished":
-            raise UserError(f"{run} has not finished")
+            fault = "has not finished" if run.exists() else "is missing"
+            raise UserError(f"{run} {fault}. `make reproduce EXPERIMENTS={experiment}` trains it")
     for name, folders in found.items():
         with new_folder(results / name) as scratch:
             for folder in folders:

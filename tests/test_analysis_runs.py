@@ -70,6 +70,12 @@ def test_hidden_folders_links_and_repeated_arguments_add_no_run(tmp_path):
     assert [found.name for found in load_runs([tmp_path, run])] == ["run"]
 
 
+def test_a_run_does_not_hide_the_runs_inside_its_folder(tmp_path):
+    write_bare_run(tmp_path / "outer")
+    write_bare_run(tmp_path / "outer/inner", seed=1)
+    assert [run.name for run in load_runs([tmp_path])] == ["outer", "inner"]
+
+
 def test_seeds_form_an_arm_whatever_their_operational_settings(tmp_path, caplog):
     write_bare_run(tmp_path / "a", seed=0, wandb={"project": "x"}, ledger={"every": 5})
     write_bare_run(tmp_path / "b", seed=1, compute={"threads": 2})

@@ -112,7 +112,7 @@ def test_a_compact_run_reads_as_the_run_did(tiny_model, tmp_path):
 
 def test_collecting_unfinished_runs_loses_no_result(tmp_path):
     (kept := tmp_path / "results/curves/kept").mkdir(parents=True)
-    with pytest.raises(UserError, match="has not finished"):
+    with pytest.raises(UserError, match="is missing"):
         collect.collect("entropic", tmp_path / "runs", tmp_path / "results")
     assert kept.exists()
 

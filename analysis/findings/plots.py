@@ -35,7 +35,7 @@ def figure(*panels: Panel, columns: int = 3, shared_legend: bool = False) -> Cal
             panel(axes)
             handles, labels = axes.get_legend_handles_labels()
             if shared_legend and number == 1:
-                drawing.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 2 * across))
+                drawing.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 2 * across + 1))
             elif handles and not shared_legend:
                 abreast = 2 if max(map(len, labels)) < 22 else 1
                 axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.24), ncols=abreast, fontsize=8)
@@ -47,6 +47,8 @@ def figure(*panels: Panel, columns: int = 3, shared_legend: bool = False) -> Cal
 def pens(arms: Sequence[Arm]) -> dict[Arm, Pen]:
     """A method keeps its usual colour, unless that would not tell the arms apart."""
     colours = [method_colour(arm.method) for arm in arms]
+    if colours[:2] == [INK, INK]:
+        colours[1] = GREY
     if len(set(colours)) < len(arms):
         spare = iter(DISTINCT)
         colours = [INK if number == 0 and colour == INK else next(spare) for number, colour in enumerate(colours)]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from analysis.arms import Arm
 from analysis.findings.effects import END, avg_gap, final_result, mean, pass_gap, steps_of
-from analysis.results import describe
+from analysis.results import describe, select
 from analysis.tables import Cell, Column, Row, Table, estimate_cell, interval_note
 
 
@@ -28,6 +28,9 @@ def score_table(name: str, title: str, baseline: Arm, others: Sequence[Arm]) -> 
         f"Gains are points over {baseline.label}. Entropy is in nats, over the last fifth of the run.",
         interval_note(rows),
     ]
+    if untrained := select([baseline], 0).chosen[baseline].get(result.exam):
+        before = " and ".join(f"{100 * untrained.scores(k).mean():.1f}" for k in (1, n))
+        notes.insert(1, f"Before training they are {before}.")
     return Table(name, title, list(rows[-1].cells), rows, [" ".join(notes)])
 
 

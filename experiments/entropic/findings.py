@@ -41,6 +41,7 @@ def samples(results: Results) -> Findings:
         for sign in ("positive", "negative")
         for height in ("high", "low")
     }
+    start, early = mean("entropy", slice(1, 1)), mean("entropy", steps_of(positives, END))
     entropy = mean("entropy", steps_of(masks["positive", "high"], END))
 
     def shift(run: Run) -> float:
@@ -54,8 +55,8 @@ def samples(results: Results) -> Findings:
         Claim(
             "Training on positive samples alone lowers entropy, and on negative ones raises it",
             "Corollary 4.1",
-            "Entropy since the start, on-policy, after 60 steps of positives and after 300 of negatives.",
-            [below("positives", since_start(positives)), above("negatives", since_start(negatives))],
+            "Entropy since the start, on-policy, in steps 49 to 60.",
+            [below("positives", ratio(positives, early, start)), above("negatives", ratio(negatives, early, start))],
             "samples",
         ),
         Claim(
@@ -91,13 +92,13 @@ def control(results: Results) -> Findings:
     for arm in targets:
         arm.label = f"{arm.settings['method.target']:g} nats"
     middle = results.arm("target_target-0.4", "PI")
-    proportional, published = results.arm("p", "P"), results.arm("published", "the paper's")
+    proportional, published = results.arm("p", "P"), results.arm("published", "the paper's PI")
     off_p, off_pi = results.arm("off_policy_p", "P"), results.arm("off_policy_pi", "PI")
     late = results.arm("late", "switched on")
     temperatures = [results.arm("entropic_cool", "0.6"), results.arm("entropic", "1.0")]
     claims = [
         Claim(
-            "PI control holds entropy at a target",
+            "PI control holds entropy at a target, with gains tuned for the lab",
             "Figure 4",
             "Off target over the second half, on-policy, with the lab's constants.",
             [below(arm.label, off_target(arm), HOLDS) for arm in targets],
@@ -110,6 +111,7 @@ def control(results: Results) -> Findings:
             "The same at 0.4 nats, with kp = 1, ki = 0.01, tau = 0.95 and the authors' normalisation.",
             [below("off target", off_target(published), HOLDS)],
             "control",
+            headline=True,
         ),
         Claim(
             "On-policy, P control suffices",
@@ -150,7 +152,8 @@ def control(results: Results) -> Findings:
         plots.curves("Alpha: on-policy controllers", [middle, proportional, published], "control/alpha"),
         plots.curves("Entropy: off-policy", [results.arm("grpo_4"), off_pi, off_p]),
         plots.curves("Entropy: switched on mid-run", [grpo, late]),
-        plots.curves("Entropy: two temperatures", temperatures),
+        *(plots.curves(f"Entropy: temperature {arm.label}", [arm]) for arm in temperatures),
+        plots.curves(f"Alpha: temperature {temperatures[1].label}", temperatures[1:], "control/alpha"),
     )
     return Findings(claims, figures={"control": figure})
 
@@ -187,7 +190,7 @@ def comparison(results: Results) -> Findings:
         Claim(
             "EntroPIC stays closer to its target than AEC",
             "Figure 6",
-            "Off target over the second half, less AEC's.",
+            "Off target over the second half, less AEC's. This says little, as AEC waits for a lower target.",
             [below("difference", _further(entropic, aec))],
             "baselines",
         ),

@@ -119,14 +119,16 @@ def interventions(results: Results) -> Findings:
         }
         # Training on tokens whose A and S* agree in sign lowers entropy.
         lowers, raises = sorted(SIGNS, key=lambda sign: (sign == samples) != (action == "keep"))
-        # GRPO lowers entropy by itself, so a mask must do more than that.
         fall = since_start(arms[lowers]) if action == "keep" else against(arms[lowers], grpo)
         claims.append(
             Claim(
                 f"In {samples} samples, {verb} {SIGNS[lowers]} lowers entropy, and {SIGNS[raises]} raises it",
                 f"Figure 1{letter}",
-                "Entropy since the start" + ("." if action == "keep" else "; the fall is against GRPO."),
-                [below(SIGNS[lowers], fall), above(SIGNS[raises], since_start(arms[raises]))],
+                "Entropy." if action == "keep" else "Entropy. GRPO's falls by itself, so a mask must lower it further.",
+                [
+                    below(f"{SIGNS[lowers]}, {'since the start' if action == 'keep' else 'against GRPO'}", fall),
+                    above(f"{SIGNS[raises]}, since the start", since_start(arms[raises])),
+                ],
                 "signs",
             )
         )

@@ -90,6 +90,8 @@ def main() -> None:
         "rollout": {"prompts": 2, "samples": 4, "max_new_tokens": 24},
     }
     models: dict[str, list[Any]] = {"lab": ["lab"], "smollm2": [None, smollm2]}
+    if unknown := set(args.models) - set(models):
+        parser.error(f"there is no model {unknown.pop()}. Choose from {', '.join(models)}")
     for name in args.models or models:
         for seed in SEEDS:
             settings = {"steps": len(RATES), "seed": seed, "optim.lr": RATES[-1]}

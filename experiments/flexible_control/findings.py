@@ -64,7 +64,7 @@ def grip(results: Results) -> Findings:
         plots.intervals("Entropy: GRPO's step (0.01 nats)", {"GRPO": by_regime(average("ledger/measured"))}),
         plots.intervals("What a threshold adds to it", {side: by_regime(added(side)) for side in sides}, names=False),
         plots.intervals(
-            "Tokens it treats otherwise (%)", {side: by_regime(average(f"{side}/touched_frac")) for side in sides}
+            "Tokens whose gradient it changes (%)", {side: by_regime(average(f"{side}/touched_frac")) for side in sides}
         ),
         plots.intervals(
             "Share of GRPO's clipped tokens (%)",
@@ -78,11 +78,15 @@ def grip(results: Results) -> Findings:
 
 def regions(results: Results) -> Findings:
     readings = {
-        "clip": ("its clip is widened to 0.3", results.arm("grpo_noisy", "no region")),
-        "freeze": ("it alone trains on once a token has moved", results.arm("frozen", "no region")),
+        "clip": ("a wider clip", "its clip is widened to 0.3", results.arm("grpo_noisy", "no region")),
+        "freeze": (
+            "the others frozen",
+            "it alone trains on once a token has moved",
+            results.arm("frozen", "no region"),
+        ),
     }
     claims, panels = [], []
-    for others, (text, baseline) in readings.items():
+    for others, (title, text, baseline) in readings.items():
         arms = {region: results.arm(f"region_others-{others}_region-{region}", region.upper()) for region in LOWERS}
         claims.append(
             Claim(
@@ -93,7 +97,7 @@ def regions(results: Results) -> Findings:
                 "regions",
             )
         )
-        panels.append(plots.curves(f"Entropy: others={others}", [*arms.values(), baseline]))
+        panels.append(plots.curves(f"Entropy: {title}", [*arms.values(), baseline]))
     return Findings(claims, figures={"regions": plots.figure(*panels, shared_legend=True)})
 
 
@@ -105,7 +109,7 @@ def thresholds(results: Results) -> Findings:
         claims.append(
             Claim(
                 f"The dynamic upper threshold raises entropy and the lower one lowers it, with {reward}",
-                "Figure 6",
+                "our variant of Figure 6" if regime != "tight" else "Figure 6",
                 "Entropy against GRPO's.",
                 [above("upper", against(upper, grpo)), below("lower", against(lower, grpo))],
                 "thresholds",
@@ -197,7 +201,7 @@ def schedules(results: Results) -> Findings:
         Claim(
             "ID clips few tokens early and many late",
             "Figure 12",
-            "The clipped share in the last fifth, against the first.",
+            "The clipped share in the last fifth, against the first. GRPO's rises too, so this is no mark of ID.",
             [above("ID", ratio(formula[0], late, early))],
             "schedules",
         ),

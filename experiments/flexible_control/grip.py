@@ -60,6 +60,8 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("regimes", nargs="*", help=", ".join(REGIMES))
     args = parser.parse_args()
+    if unknown := set(args.regimes) - set(REGIMES):
+        parser.error(f"there is no regime {unknown.pop()}. Choose from {', '.join(REGIMES)}")
     for name in args.regimes or REGIMES:
         base, settings = REGIMES[name]
         for seed in SEEDS:
