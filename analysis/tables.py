@@ -52,9 +52,9 @@ def our_tables(selection: Selection) -> list[Table]:
     return [table for table in (_scores(selection), _differences(selection)) if table.rows]
 
 
-def estimate_cell(estimate: Estimate, result: Result, sign: str = "", one_seed: bool = False) -> Cell:
+def estimate_cell(estimate: Estimate, result: Result | None = None, sign: str = "", one_seed: bool = False) -> Cell:
     mean, low, high = (100 * value for value in (estimate.mean, estimate.low, estimate.high))
-    mark = ONE_SEED if one_seed or len(result.seeds) == 1 else ""
+    mark = ONE_SEED if one_seed or (result and len(result.seeds) == 1) else ""
     return Cell(f"{mean:{sign}z.1f}", mean, (low, high), f"[{low:{sign}z.1f}, {high:{sign}z.1f}]{mark}", result)
 
 

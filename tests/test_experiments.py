@@ -75,13 +75,15 @@ def test_the_results_are_those_of_the_sweep_file(sweep, tmp_path, monkeypatch):
         *(("steering", f"long_{name}", f"tune_long_{name}") for name in ("grpo", "steer", "entropic")),
         ("steering", "long_entropy_dynamics", "tune_long_clip"),
         ("steering", "long_flexible_control", "tune_long_schedule"),
+        *(("steering", f"decay_{name}", f"tune_decay_{name}") for name in ("grpo", "steer")),
     ],
 )
 def test_the_reported_setting_is_the_one_that_tuning_chose(experiment, reported, tries):
     results = ROOT / "experiments" / experiment / "results"
-    tried = Results(results / "tuning").arms(tries)
+    prefix = "decay_" if reported.startswith("decay_") else ""
+    tried = Results(results / f"{prefix}tuning").arms(tries)
     best = max(tried, key=lambda arm: final_result(arm).scores(1).mean() + final_result(arm).scores(16).mean())
-    (run,) = load_runs([results / "scores" / f"{reported}_seed0"])
+    (run,) = load_runs([results / f"{prefix}scores" / f"{reported}_seed0"])
     assert len(tried) == (6 if experiment == "steering" or reported == "entropic" else 3)
     for key in best.settings:
         assert not key.startswith(("method.", "optim.", "steps")) or run.settings[key] == best.settings[key], key

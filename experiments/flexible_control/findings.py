@@ -22,6 +22,7 @@ from analysis.findings.effects import (
 from analysis.findings.experiment import Findings, Results
 from analysis.findings.tables import score_table, tuning_table
 from analysis.runs import Run
+from analysis.tables import Row, Table, estimate_cell
 
 REGIMES = {
     "few_updates": "4 updates",
@@ -73,7 +74,17 @@ def grip(results: Results) -> Findings:
         ),
         columns=2,
     )
-    return Findings([], figures={"grip": figure})
+    # SmolLM2's steps are too large to share the figure's axes.
+    smollm2 = results.arm("pretrained")
+    measures = {"GRPO's step": average("ledger/measured"), **{f"added by {side}": added(side) for side in sides}}
+    column = "entropy", "change (0.01 nats)"
+    rows = [
+        Row({"part": name}, {column: estimate_cell(level(smollm2, measure).estimate, sign="+")})
+        for name, measure in measures.items()
+    ]
+    note = "The first two steps on addition, with four passes over each rollout. 95% intervals over seeds 100 to 102."
+    table = Table("tuning_grip", "The same probe on SmolLM2-135M", [column], rows, [note])
+    return Findings([], [table], {"grip": figure})
 
 
 def regions(results: Results) -> Findings:

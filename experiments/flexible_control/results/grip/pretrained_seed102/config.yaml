@@ -21,19 +21,20 @@ data:
   instruction: null
   system: null
   chat: false
-rollout: {prompts: 4, samples: 8, max_new_tokens: 4, temperature: 0.5, top_p: 1.0, top_k: 0, backend: torch, memory_gb: null,
+rollout: {prompts: 12, samples: 8, max_new_tokens: 4, temperature: 0.5, top_p: 1.0, top_k: 0, backend: torch, memory_gb: null,
   dynamic_rounds: 1, mask_truncated: false}
 optim:
-  lr: 1.0e-05
+  lr: 3.0e-06
   updates: 4
   epochs: 4
   warmup: 0
+  decay: 0.0
   betas: [0.9, 0.999]
   weight_decay: 0.0
   grad_clip: 1.0
   kl: 0.0
   micro_batch_tokens: null
-eval: {every: 30, samples: 8, temperature: null, top_p: 1.0, top_k: 0, max_new_tokens: null, limit: null}
+eval: {every: 40, samples: 8, temperature: null, top_p: 1.0, top_k: 0, max_new_tokens: null, limit: null}
 grader: {workers: 2, timeout: 5.0, memory_mb: 2048}
 compute: {device: cpu, precision: auto, activation_checkpointing: null, compile: null, share_prefixes: true, threads: 1}
 vllm:
@@ -44,6 +45,6 @@ vllm:
   importance_cap: null
   engine: {}
 ledger: {every: 1}
-checkpoint: {every: 30, keep: 1}
+checkpoint: {every: 40, keep: 1}
 log: {samples_every: 20, samples: 16}
 wandb: {project: null, entity: null, group: null}

@@ -1,0 +1,58 @@
+model: HuggingFaceTB/SmolLM2-135M-Instruct
+out: smollm2_entropic_seed0
+seed: 0
+steps: 120
+reward: experiments/pretrained/addition.py:reward
+init_from: null
+method:
+  name: entropic
+  aggregation: token_mean
+  divide_by_std: true
+  clip_low: 0.2
+  clip_high: 0.2
+  dual_clip: 3.0
+  target: 0.6
+  relative: true
+  start: 1
+  kp: 6.0
+  ki: 0.3
+  tau: 0.5
+  normalisation: code
+  anti_windup: true
+  filters: []
+data:
+  train: runs/addition/train.jsonl
+  eval: [addition=runs/addition/test.jsonl]
+  prompt_column: null
+  answer_column: null
+  max_prompt_tokens: 1024
+  instruction: null
+  system: null
+  chat: false
+rollout: {prompts: 8, samples: 8, max_new_tokens: 4, temperature: 1.0, top_p: 1.0, top_k: 0, backend: torch, memory_gb: null,
+  dynamic_rounds: 1, mask_truncated: false}
+optim:
+  lr: 1.0e-05
+  updates: 1
+  epochs: 1
+  warmup: 0
+  decay: 0.0
+  betas: [0.9, 0.999]
+  weight_decay: 0.0
+  grad_clip: 1.0
+  kl: 0.0
+  micro_batch_tokens: null
+eval: {every: 40, samples: 8, temperature: null, top_p: 1.0, top_k: 0, max_new_tokens: null, limit: null}
+grader: {workers: 2, timeout: 5.0, memory_mb: 2048}
+compute: {device: cpu, precision: auto, activation_checkpointing: null, compile: null, share_prefixes: true, threads: 1}
+vllm:
+  tensor_parallel: 1
+  memory_fraction: 0.5
+  sleep: true
+  max_gap: null
+  importance_cap: null
+  engine: {}
+ledger: {every: 0}
+checkpoint: {every: 40, keep: 1}
+log: {samples_every: 20, samples: 16}
+wandb: {project: null, entity: null, group: lab_sweeps}
