@@ -47,7 +47,7 @@ def figure(*panels: Panel, columns: int = 3, shared_legend: bool = False) -> Cal
 def pens(arms: Sequence[Arm]) -> dict[Arm, Pen]:
     """A method keeps its usual colour, unless that would not tell the arms apart."""
     colours = [method_colour(arm.method) for arm in arms]
-    if colours[:2] == [INK, INK]:
+    if len(arms) > 2 and colours[:2] == [INK, INK]:
         colours[1] = GREY
     if len(set(colours)) < len(arms):
         spare = iter(DISTINCT)

@@ -30,7 +30,7 @@ def score_table(name: str, title: str, baseline: Arm, others: Sequence[Arm]) -> 
     ]
     if untrained := select([baseline], 0).chosen[baseline].get(result.exam):
         before = " and ".join(f"{100 * untrained.scores(k).mean():.1f}" for k in (1, n))
-        notes.insert(1, f"Before training they are {before}.")
+        notes.insert(1, f"The untrained model scores {before}.")
     return Table(name, title, list(rows[-1].cells), rows, [" ".join(notes)])
 
 

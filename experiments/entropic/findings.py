@@ -152,8 +152,11 @@ def control(results: Results) -> Findings:
         plots.curves("Alpha: on-policy controllers", [middle, proportional, published], "control/alpha"),
         plots.curves("Entropy: off-policy", [results.arm("grpo_4"), off_pi, off_p]),
         plots.curves("Entropy: switched on mid-run", [grpo, late]),
-        *(plots.curves(f"Entropy: temperature {arm.label}", [arm]) for arm in temperatures),
-        plots.curves(f"Alpha: temperature {temperatures[1].label}", temperatures[1:], "control/alpha"),
+        *(
+            plots.curves(f"{title}: temperature {arm.label}", [arm], key)
+            for arm in temperatures
+            for title, key in (("Entropy", "entropy"), ("Alpha", "control/alpha"))
+        ),
     )
     return Findings(claims, figures={"control": figure})
 
