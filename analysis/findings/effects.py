@@ -49,9 +49,9 @@ def against(arm: Arm, other: Arm, key: str = "entropy", span: Span = END) -> Eff
     return ratio(arm, measure, lambda run: measure(same_seed(other, run)))
 
 
-def since_start(arm: Arm, span: Span = END) -> Effect:
-    """Entropy relative to that of the first step."""
-    return ratio(arm, mean("entropy", steps_of(arm, span)), mean("entropy", slice(1, 1)))
+def since_start(arm: Arm, span: Span = END, span_of: Arm | None = None) -> Effect:
+    """Entropy relative to that of the first step. `span` is a part of its own run, or of the shorter `span_of`."""
+    return ratio(arm, mean("entropy", steps_of(span_of or arm, span)), mean("entropy", slice(1, 1)))
 
 
 def tracking_error(metrics: pd.DataFrame, steps: slice) -> float:

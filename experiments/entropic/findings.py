@@ -41,7 +41,6 @@ def samples(results: Results) -> Findings:
         for sign in ("positive", "negative")
         for height in ("high", "low")
     }
-    start, early = mean("entropy", slice(1, 1)), mean("entropy", steps_of(positives, END))
     entropy = mean("entropy", steps_of(masks["positive", "high"], END))
 
     def shift(run: Run) -> float:
@@ -56,7 +55,7 @@ def samples(results: Results) -> Findings:
             "Training on positive samples alone lowers entropy, and on negative ones raises it",
             "Corollary 4.1",
             "Entropy since the start, on-policy, in steps 49 to 60.",
-            [below("positives", ratio(positives, early, start)), above("negatives", ratio(negatives, early, start))],
+            [below("positives", since_start(positives)), above("negatives", since_start(negatives, span_of=positives))],
             "samples",
         ),
         Claim(

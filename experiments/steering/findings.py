@@ -1,5 +1,6 @@
 """This project's own claims about steering, and their tests on the lab."""
 
+from analysis.arms import Arm
 from analysis.findings import plots
 from analysis.findings.claims import Claim, above, below
 from analysis.findings.effects import avg_gap, off_target, pass_gap
@@ -20,17 +21,8 @@ def contest(results: Results) -> Findings:
     papers = [results.arm(f"long_{paper}") for paper in ("entropy_dynamics", "flexible_control", "entropic")]
     papers[0].label = "Clip_V"
     claims = [
-        *(
-            Claim(
-                f"steer beats {baseline} on both avg@k and pass@k",
-                "ours",
-                "Held-out scores, less that GRPO's.",
-                [above(metric, measure(steer, arm)) for metric, measure in METRICS.items()],
-                "headline",
-                headline=True,
-            )
-            for baseline, arm in (("a tuned GRPO", grpo), ("GRPO at the same learning rate", untuned))
-        ),
+        _wins_both("steer beats a tuned GRPO", steer, grpo, "headline"),
+        _wins_both("steer beats GRPO at the same learning rate", steer, untuned, "headline"),
         *(
             Claim(
                 f"It beats the best method of each paper on {metric}",
@@ -55,14 +47,7 @@ def contest(results: Results) -> Findings:
 
 def decaying(results: Results) -> Findings:
     grpo, steer = results.arm("decay_grpo", "GRPO, tuned"), results.arm("decay_steer", "steer")
-    claim = Claim(
-        "With a decaying learning rate, steer beats a tuned GRPO on both avg@k and pass@k",
-        "ours",
-        "Held-out scores, less that GRPO's.",
-        [above(metric, measure(steer, grpo)) for metric, measure in METRICS.items()],
-        "decay",
-        headline=True,
-    )
+    claim = _wins_both("With a decaying learning rate, steer beats a tuned GRPO", steer, grpo, "decay")
     tables = [
         score_table("decay", "With a decaying learning rate", grpo, [steer]),
         tuning_table(results.arms("tune_decay"), "tuning_decay", "Settings tried with a decaying learning rate"),
@@ -100,3 +85,9 @@ def choices(results: Results) -> Findings:
     panels = [*plots.entropy_and_scores([chosen, *curves]), *plots.entropy_and_scores([chosen, *actuators])]
     table = score_table("choices", "One choice changed at a time", chosen, [*curves, *actuators])
     return Findings(claims, [table], {"choices": plots.figure(*panels)})
+
+
+def _wins_both(text: str, steer: Arm, grpo: Arm, figure: str) -> Claim:
+    tests = [above(metric, measure(steer, grpo)) for metric, measure in METRICS.items()]
+    how = "Held-out scores, less that GRPO's."
+    return Claim(f"{text} on both avg@k and pass@k", "ours", how, tests, figure, headline=True)
