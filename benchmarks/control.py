@@ -16,6 +16,7 @@ from measuring import NOISE_REWARD, SMOLLM2, print_table
 
 import rft
 from analysis.findings.effects import tracking_error
+from rft.errors import one_of
 
 TASKS = {"Countdown": "lab", "Sums": "lab_sums"}
 CURVES = {
@@ -127,14 +128,12 @@ def errors(runs: list[Any]) -> str:
 if __name__ == "__main__":
     parts = ["tracking", "rates", "actuators", "ledger", "ledger_smollm2"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=", ".join(parts))
+    parser.add_argument("parts", nargs="*", type=one_of(parts), help=", ".join(parts))
     parser.add_argument("--out", type=Path, default=Path("runs/control"))
     parser.add_argument("--first-seed", type=int, default=0, help="the controller was tuned on seed 100")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--gsm8k", default="gsm8k_train", help="a local copy of GSM8K's training set")
     arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(parts):
-        parser.error(f"there is no part {unknown.pop()}")
     with ProcessPoolExecutor(arguments.workers, multiprocessing.get_context("spawn")) as workers:
         for part in arguments.parts or parts:
             getattr(Bench(arguments, workers), part)()

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from measuring import NOISE_REWARD, SMOLLM2, hardware, in_fresh_process, peak_gb, print_table, trainer_for
 
+from rft.errors import one_of
 from rft.policy.cpu import keep_freed_memory
 from rft.scoring import Head
 
@@ -76,11 +77,9 @@ def scaling(args: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (methods, scoring, scaling)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=", ".join(parts))
+    parser.add_argument("parts", nargs="*", type=one_of(parts), help=", ".join(parts))
     parser.add_argument("--gsm8k", default="gsm8k_train", help="a local copy of GSM8K's training set")
     arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(parts):
-        parser.error(f"there is no part {unknown.pop()}")
     print(hardware(), "\n")
     for name in arguments.parts or parts:
         parts[name](arguments)

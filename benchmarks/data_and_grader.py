@@ -15,7 +15,7 @@ from pathlib import Path
 import pyarrow.parquet
 
 from rft.config import GraderSettings
-from rft.data.tables import read_rows
+from rft.data.readers import read_rows
 from rft.reward import Grader
 
 COMPLETIONS = 4096

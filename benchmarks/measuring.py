@@ -1,6 +1,7 @@
 """What the benchmarks share."""
 
 import concurrent.futures
+import contextlib
 import multiprocessing
 import platform
 import resource
@@ -13,6 +14,7 @@ import torch
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 NOISE_REWARD = f"{__file__}:noise"
+_UNTIL_EXIT = contextlib.ExitStack()
 
 
 def noise(completion: str, answer: str) -> float:
@@ -22,16 +24,9 @@ def noise(completion: str, answer: str) -> float:
 
 def trainer_for(*layers: Any) -> Any:
     from rft import load_config
-    from rft.assembly import build_trainer, load_data
-    from rft.methods import build_recipe
-    from rft.ranks import Ranks
-    from rft.reward import Grader
+    from rft.training.build import open_trainer
 
-    config = load_config(*layers, {"out": "unused", "data.eval": []})
-    cuda = config.compute.device != "cpu" and torch.cuda.is_available()
-    torch.set_num_threads(config.compute.threads or torch.get_num_threads())
-    grader, ranks = Grader(config.reward, config.grader), Ranks(torch.device("cuda" if cuda else "cpu"))
-    return build_trainer(config, build_recipe(config.method), load_data(config), grader, ranks)
+    return _UNTIL_EXIT.enter_context(open_trainer(load_config(*layers, {"out": "unused", "data.eval": []})))
 
 
 def peak_gb(cuda: bool = False) -> float:

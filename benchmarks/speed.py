@@ -26,6 +26,8 @@ from measuring import (
     trainer_for,
 )
 
+from rft.errors import one_of
+
 QWEN_1_5B = {
     "vocab_size": 151_936,
     "hidden_size": 1536,
@@ -123,7 +125,12 @@ def compare(name: str, args: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", help="A, B, C or G; by default G with a GPU, and the others without")
+    parser.add_argument(
+        "workloads",
+        nargs="*",
+        type=one_of(list("ABCG")),
+        help="A, B, C or G; by default G with a GPU, and the others without",
+    )
     parser.add_argument("--gsm8k", default="gsm8k_train", help="a local copy of GSM8K's training set")
     parser.add_argument("--trl-python", default=sys.executable, help="a Python that has the `trl` extra")
     parser.add_argument("--steps", type=int, default=3, help="steps to time in A, B and G")
@@ -132,8 +139,6 @@ def main() -> None:
     parser.add_argument("--layers", type=int, default=QWEN_1_5B["num_hidden_layers"], help="of G's model")
     parser.add_argument("--ours-only", action="store_true")
     args = parser.parse_args()
-    if unknown := set(args.workloads) - set("ABCG"):
-        parser.error(f"there is no workload {unknown.pop()}")
     if not args.ours_only and not has_trl(args.trl_python):
         parser.error(f"{args.trl_python} cannot import trl. Give --trl-python, or --ours-only")
     for name in args.workloads or ("G" if torch.cuda.is_available() else "ABC"):

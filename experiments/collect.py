@@ -15,8 +15,8 @@ import yaml
 
 from rft import UserError
 from rft.files import new_folder
-from rft.run.folder import read_record, read_rows
-from rft.sweep.plan import load_sweep
+from rft.run.folder import read_jsonl, read_record
+from rft.sweep.expand import load_sweep
 
 EXPERIMENTS = Path(__file__).parent
 SWEEPS = EXPERIMENTS.parent / "sweeps/lab"
@@ -39,7 +39,7 @@ def compact(run: Path, copy: Path) -> None:
     config = yaml.safe_load((run / "config.yaml").read_bytes()) | {"out": run.name}
     (copy / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False, default_flow_style=None, width=120))
     (copy / "run.json").write_text(_line(record))
-    rows = ({key: _rounded(value) for key, value in row.items()} for row in read_rows(run / "metrics.jsonl"))
+    rows = ({key: _rounded(value) for key, value in row.items()} for row in read_jsonl(run / "metrics.jsonl"))
     (copy / "metrics.jsonl.gz").write_bytes(gzip.compress("".join(map(_line, rows)).encode(), mtime=0))
     for evaluation in run.glob("evals/*/*.json"):
         if (summary := json.loads(evaluation.read_bytes()))["step"] in (0, record["step"]):

@@ -4,15 +4,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from rft import Config, load_config
-from rft.assembly import build_trainer, load_data
-from rft.methods import build_recipe
-from rft.ranks import Ranks
-from rft.reward import Grader
 from rft.run.folder import RunFolder
-from rft.trainer import Trainer
+from rft.training.build import load_data, open_trainer
+from rft.training.trainer import Trainer
 
 Probe = Callable[[Trainer], Iterable[dict[str, float]]]
 
@@ -21,16 +16,14 @@ def record(probe: Probe, out: Path, *layers: Any) -> None:
     """Runs `probe` on one thread, unless `out` holds its finished result. It must give a row for each of `steps`."""
     fixed = {"out": str(out), "data.eval": [], "ledger.every": 1, "compute": {"device": "cpu", "threads": 1}}
     config: Config = load_config(*layers, fixed)
-    folder, recipe = RunFolder(config), build_recipe(config.method)
-    torch.set_num_threads(1)
-    with folder.claim(follows_schedule=True), Grader(config.reward, config.grader) as grader:
+    folder = RunFolder(config)
+    with folder.claim(follows_schedule=True):
         if folder.finished:
             return
-        data = load_data(config)
-        folder.accept_data(data.describe())
-        with folder.running():
+        folder.accept_data(load_data(config).describe())
+        with folder.running(), open_trainer(config) as trainer:
             folder.roll_back(0)
-            for row in probe(build_trainer(config, recipe, data, grader, Ranks(torch.device("cpu")))):
+            for row in probe(trainer):
                 folder.step += 1
                 folder.append_metrics(row | {"step": folder.step})
             folder.set_record(state="finished", finished_at=folder.step)

@@ -7,13 +7,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rft.config import Config, load_config
+    from rft.config import Config
     from rft.errors import UserError
     from rft.methods.base import Filter, Loss, Method, Plan, Rollout, Tokens
     from rft.methods.grpo import GRPO
+    from rft.presets import load_config
     from rft.reward.extract import extract_answer
-    from rft.run.loop import Outcome, train
     from rft.scoring import centred_discriminator, discriminator, score_logits
+    from rft.training.loop import Outcome, train
 
 __all__ = [
     "GRPO",
@@ -34,7 +35,7 @@ __all__ = [
     "train",
 ]
 
-_HOMES = ("errors", "config", "reward.extract", "scoring", "methods.base", "methods.grpo", "run.loop")
+_HOMES = ("errors", "config", "reward.extract", "scoring", "methods.base", "methods.grpo", "presets", "training.loop")
 
 
 def __getattr__(name: str) -> Any:

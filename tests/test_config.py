@@ -9,8 +9,8 @@ from tiny import tiny_settings
 import rft
 from rft import load_config
 from rft.cli import main
-from rft.config import PRESETS
 from rft.methods import BUILT_IN, find
+from rft.presets import PRESETS
 
 
 def test_three_settings_make_a_config_and_every_public_name_exists():

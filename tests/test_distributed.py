@@ -14,9 +14,9 @@ from tiny import read_metrics, save_tiny_model, tiny_config
 from two_ranks import on_two_ranks
 
 from rft import UserError, train
+from rft.distributed import Ranks
 from rft.methods import BUILT_IN
 from rft.policy import micro_batches
-from rft.ranks import Ranks
 
 ALONE = Ranks(torch.device("cpu"))
 BUDGET = 96

@@ -17,8 +17,9 @@ from torch import Tensor
 
 from experiments.probing import record
 from rft import centred_discriminator, discriminator, score_logits
+from rft.errors import one_of
 from rft.policy import Policy, Response
-from rft.trainer import Trainer
+from rft.training.trainer import Trainer
 
 SEEDS = (0, 1, 2)
 LOGIT_STEPS = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
@@ -80,7 +81,7 @@ def against_step_size(trainer: Trainer) -> Iterator[dict[str, float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("models", nargs="*", help="lab, smollm2")
+    parser.add_argument("models", nargs="*", type=one_of(["lab", "smollm2"]), help="lab, smollm2")
     parser.add_argument("--gsm8k", default="gsm8k_train", help="a local copy of GSM8K's training set")
     args = parser.parse_args()
     smollm2 = {
@@ -90,8 +91,6 @@ def main() -> None:
         "rollout": {"prompts": 2, "samples": 4, "max_new_tokens": 24},
     }
     models: dict[str, list[Any]] = {"lab": ["lab"], "smollm2": [None, smollm2]}
-    if unknown := set(args.models) - set(models):
-        parser.error(f"there is no model {unknown.pop()}. Choose from {', '.join(models)}")
     for name in args.models or models:
         for seed in SEEDS:
             settings = {"steps": len(RATES), "seed": seed, "optim.lr": RATES[-1]}

@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from experiments.probing import bookmark, record
-from rft.methods import build_recipe
-from rft.trainer import Trainer
+from rft.errors import one_of
+from rft.methods import build_algorithm
+from rft.training.trainer import Trainer
 
 SEEDS = (100, 101, 102)
 EPOCHS = {"lr": 2.5e-4, "updates": 8, "epochs": 8}
@@ -41,27 +42,25 @@ REGIMES: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 def three_ways(trainer: Trainer) -> Iterator[dict[str, float]]:
-    recipes = {side: build_recipe({"name": f"dynamic_{side}"}) for side in ("upper", "lower")}
-    plain = trainer.recipe
+    recipes = {side: build_algorithm({"name": f"dynamic_{side}"}) for side in ("upper", "lower")}
+    plain = trainer.algorithm
     for step in range(1, trainer.config.steps + 1):
         go_back = bookmark(trainer)
         row: dict[str, float] = {}
-        for side, recipe in recipes.items():
-            trainer.recipe = trainer.updater.recipe = recipe
+        for side, algorithm in recipes.items():
+            trainer.algorithm = trainer.updater.algorithm = algorithm
             metrics = trainer.step(step).metrics
             row |= {f"{side}/{key}": metrics[key] for key in ("ledger/measured", "clip_frac", "touched_frac")}
             go_back()
-        trainer.recipe = trainer.updater.recipe = plain
+        trainer.algorithm = trainer.updater.algorithm = plain
         yield row | trainer.step(step).metrics
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("regimes", nargs="*", help=", ".join(REGIMES))
+    parser.add_argument("regimes", nargs="*", type=one_of(REGIMES), help=", ".join(REGIMES))
     args = parser.parse_args()
-    if unknown := set(args.regimes) - set(REGIMES):
-        parser.error(f"there is no regime {unknown.pop()}. Choose from {', '.join(REGIMES)}")
     for name in args.regimes or REGIMES:
         base, settings = REGIMES[name]
         for seed in SEEDS:

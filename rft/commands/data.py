@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from rft.config import GraderSettings
 from rft.data import ProblemSet, find_overlap, load_problems
-from rft.data.layouts import LAYOUTS
+from rft.data.benchmarks import LAYOUTS
 from rft.data.load import REGISTERED, origin
 from rft.data.problems import answer_key
 from rft.reward import Grader
@@ -77,7 +77,7 @@ def _print_overlap(ours: ProblemSet, other: ProblemSet) -> None:
 
 def _print_text_only_golds(problem_set: ProblemSet) -> None:
     with Grader("math", GraderSettings()) as grader:
-        indices = grader.text_only([problem.answer for problem in problem_set.problems])
+        indices = grader.maths.text_only([problem.answer for problem in problem_set.problems])
     print(f"\n{len(indices)} golds do not read as maths, and match only their own spelling")
     for index in indices:
         print(f"  {problem_set.places[index]}: {_excerpt(problem_set.problems[index].answer)}")

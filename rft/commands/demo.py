@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from rft.run.signals import catch_stop_signals
+from rft.training.signals import catch_stop_signals
 
 RUNS = {
     "grpo": {},

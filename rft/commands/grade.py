@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rft.config import GraderSettings
 from rft.data.columns import ANSWER_COLUMNS, answer_text, cell, header_names, require_column
-from rft.data.tables import read_rows
+from rft.data.readers import read_rows
 from rft.errors import UserError
 from rft.reward import Grader
 from rft.settings import validate

@@ -10,8 +10,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from rft.config import PRESETS
     from rft.methods import BUILT_IN, GRPO, Filter, find
+    from rft.presets import PRESETS
     from rft.settings import read_yaml
 
     for_the_lab = read_yaml(PRESETS / "lab.yaml")["method_defaults"]

@@ -6,7 +6,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from rft.data import Problem, ProblemSet, load_problems
-from rft.data.layouts import LAYOUTS
+from rft.data.benchmarks import LAYOUTS
 from rft.data.splits import held_out, remainder
 from rft.errors import UserError
 from rft.files import write_text

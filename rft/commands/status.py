@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rft.errors import UserError
 from rft.sweep.records import Records
-from rft.sweep.state import Standing, find_runs, survey
+from rft.sweep.status import Standing, find_runs, survey
 from rft.sweep.table import format_table
 
 log = logging.getLogger(__name__)

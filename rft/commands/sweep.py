@@ -9,10 +9,10 @@ from pathlib import Path
 from rft.commands.status import show
 from rft.errors import UserError
 from rft.files import sole_writer
-from rft.sweep.plan import Run, Sweep, load_sweep
+from rft.sweep.expand import Run, Sweep, load_sweep
 from rft.sweep.records import HIDDEN
 from rft.sweep.resources import read_profile
-from rft.sweep.state import LIVE, survey
+from rft.sweep.status import LIVE, survey
 from rft.sweep.table import format_table
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from rft.run.signals import catch_stop_signals
+from rft.training.signals import catch_stop_signals
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,13 +19,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     """The exit status is 128 + the signal's number if a signal stopped the run."""
     with catch_stop_signals():
-        from rft.config import load_config
+        from rft.presets import load_config
 
         is_override = "=" in args.config and not Path(args.config).is_file()
         source, first = (None, [args.config]) if is_override else (args.config, [])
         config = load_config(source, *first, *args.overrides)
 
-        from rft.run.loop import train
+        from rft.training.loop import train
 
         outcome = train(config)
     if os.environ.get("RANK", "0") == "0":

@@ -11,10 +11,10 @@ from decimal import Decimal
 from itertools import chain
 from typing import Any
 
+from rft.data.golds import extract_gold
 from rft.data.problems import Problem
-from rft.data.tables import Row, column_key
+from rft.data.readers import Row, column_key
 from rft.errors import UserError
-from rft.reward.extract import extract_gold
 
 PROMPT_COLUMNS = ("prompt", "problem", "question", "query", "messages", "input")
 ANSWER_COLUMNS = (

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from rft.data.tables import BATCH_ROWS, Row, number_rows
+from rft.data.readers import BATCH_ROWS, Row, number_rows
 from rft.errors import UserError
 
 _PROBE_SECONDS = 10

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from rft.data.benchmarks import LAYOUTS
 from rft.data.columns import ANSWER_COLUMNS, PROMPT_COLUMNS, cell, header_names, rows_to_problems
 from rft.data.hub import HUB_SETS, HubSet, read_hub_rows
-from rft.data.layouts import LAYOUTS
+from rft.data.lab.tasks import LAB_SETS, lab_problems
 from rft.data.problems import Problem, ProblemSet, collect
+from rft.data.readers import Row, read_rows
 from rft.data.splits import SPLITS
-from rft.data.tables import Row, read_rows
 from rft.errors import UserError, suggest
-from rft.lab.tasks import LAB_SETS, lab_problems
 
 logger = logging.getLogger(__name__)
 

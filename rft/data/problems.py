@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
+from rft.data.notation import canonical, normalise
 from rft.errors import UserError
-from rft.reward.notation import canonical, normalise
 
 logger = logging.getLogger(__name__)
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from rft.config import Config
 from rft.data import ProblemSet
-from rft.data.layouts import LAYOUTS
+from rft.data.benchmarks import LAYOUTS
 from rft.evaluation.exam import Exam, average_and_pass
-from rft.evaluation.graders import open_grader
 from rft.evaluation.options import sampling_of
 from rft.evaluation.sitting import Sitting
-from rft.experience import Collector
 from rft.policy import TextCodec
+from rft.reward.graders import open_grader
+from rft.rollout.collector import Collector
 from rft.run.folder import step_name
 
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from rft.config import ComputeSettings, Config, GraderSettings, Name, TopP, VllmSettings
-from rft.evaluation.sandbox import Limits
+from rft.reward.code.sandbox import Limits
 from rft.settings import Settings
 
 SAMPLING = ("max_new_tokens", "temperature", "top_p", "top_k")

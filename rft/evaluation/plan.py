@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from rft.data import ProblemSet, load_problems
-from rft.data.layouts import LAYOUTS
+from rft.data.benchmarks import LAYOUTS
+from rft.data.lab.tasks import LAB_SETS
 from rft.errors import UserError, suggest
 from rft.evaluation.exam import Exam
 from rft.evaluation.options import SAMPLING, Options
 from rft.evaluation.protocols import OTHER_SETS_SAMPLES, PROTOCOLS
 from rft.evaluation.store import Store
 from rft.evaluation.subject import Subject
-from rft.lab.tasks import LAB_SETS
 from rft.settings import merge, validate
 
 

@@ -4,16 +4,17 @@ import logging
 from contextlib import ExitStack
 from functools import partial
 
-from rft.evaluation.graders import open_grader
+from rft.distributed import Ranks, join_ranks
 from rft.evaluation.options import Options
 from rft.evaluation.plan import Plan
 from rft.evaluation.sitting import Sitting
 from rft.evaluation.store import Store
 from rft.evaluation.subject import weights_id
-from rft.experience import Collector, Grades
 from rft.policy import TextCodec, load_policy, resolve_model
-from rft.ranks import Ranks, join_ranks
+from rft.reward.graders import open_grader
+from rft.reward.verdict import Grades
 from rft.rollout import Sampler, TorchSampler
+from rft.rollout.collector import Collector
 
 log = logging.getLogger(__name__)
 

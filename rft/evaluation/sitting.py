@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from rft.errors import UserError
 from rft.evaluation.exam import Exam, Row
-from rft.experience import Collector
 from rft.policy import TextCodec
 from rft.policy.text import BOX_INSTRUCTION
-from rft.prompts import Posed
 from rft.rollout import Request, Sampling, request_seed
+from rft.rollout.collector import Collector
+from rft.rollout.prompts import Posed
 
 log = logging.getLogger(__name__)
 

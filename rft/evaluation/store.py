@@ -10,7 +10,7 @@ from rft.errors import UserError
 from rft.evaluation.exam import Exam, Row
 from rft.evaluation.options import Options
 from rft.files import remove_folder, sole_writer, write_json, write_jsonl
-from rft.run.folder import read_rows
+from rft.run.folder import read_jsonl
 
 # What `--regrade` may change. The other settings decide the completions.
 GRADING = ("reward", "answers", "grader limits")
@@ -75,7 +75,7 @@ class Store:
     def rows(self) -> list[Row]:
         """Those of the chunks so far, or all of them once the exam is sampled."""
         paths = [self.rows_path] if self.sampled else self._chunk_paths()
-        rows = [row for path in paths for row in read_rows(path)]
+        rows = [row for path in paths for row in read_jsonl(path)]
         if self.complete:
             expected = self.exam.samples * (len(self.exam.problems) - self.summary()["too_long"])
             if len(rows) != expected:

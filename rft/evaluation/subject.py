@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rft.config import Config, load_config
+from rft.config import Config
 from rft.errors import UserError, suggest
 from rft.evaluation.options import options_of
+from rft.presets import load_config
 from rft.run.folder import read_record
 from rft.settings import read_yaml, validate
 

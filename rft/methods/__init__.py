@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from rft.errors import UserError, suggest
+from rft.methods.algorithm import Algorithm
 from rft.methods.base import Filter, Method
 from rft.methods.grpo import GRPO
-from rft.methods.recipe import Recipe
 from rft.plugins import is_plugin, load_plugin
 from rft.settings import validate
 
@@ -60,7 +60,7 @@ def find(name: Any, key: str = "method.name") -> type[Method] | type[Filter]:
     return getattr(importlib.import_module(f"rft.methods.{module}"), attribute)
 
 
-def build_recipe(section: Mapping[str, Any], defaults: Mapping[str, Any] | None = None) -> Recipe:
+def build_algorithm(section: Mapping[str, Any], defaults: Mapping[str, Any] | None = None) -> Algorithm:
     """Builds a config's `method` section. `defaults` holds, by method name, options that the section may override."""
     defaults = defaults or {}
     if not isinstance(defaults, Mapping) or not all(isinstance(entry, Mapping) for entry in defaults.values()):
@@ -73,10 +73,10 @@ def build_recipe(section: Mapping[str, Any], defaults: Mapping[str, Any] | None 
     options = {**defaults.get(name, {}), **options}
     filters = [_build_filter(entry, defaults) for entry in (entries if isinstance(entries, list) else [entries])]
     if issubclass(chosen, Method):
-        return Recipe(name, validate(chosen, options, "method."), filters)
+        return Algorithm(name, validate(chosen, options, "method."), filters)
     for_grpo = {key: options.pop(key) for key in GRPO.model_fields if key in options}
     method = validate(GRPO, chosen.objective_defaults | for_grpo, "method.")
-    return Recipe(name, method, [(name, validate(chosen, options, "method.")), *filters], named_after_filter=True)
+    return Algorithm(name, method, [(name, validate(chosen, options, "method.")), *filters], named_after_filter=True)
 
 
 def without_defaults(section: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,10 +4,10 @@ from typing import ClassVar
 
 from pydantic import NonNegativeFloat
 
-from rft.control.actuators import entropy_penalty
-from rft.control.controllers import stepper
-from rft.control.targets import Curve, Targeted
 from rft.methods.base import Loss, Plan, Rollout, Tokens
+from rft.methods.control.actuators import entropy_penalty
+from rft.methods.control.controllers import stepper
+from rft.methods.control.targets import Curve, Targeted
 from rft.methods.grpo import GRPO
 
 

@@ -4,10 +4,10 @@ from typing import ClassVar, Literal
 
 from pydantic import NonNegativeFloat
 
-from rft.control.actuators import reweight_by_advantage
-from rft.control.controllers import proportional_integral
-from rft.control.targets import Curve, Targeted
 from rft.methods.base import Loss, Plan, Rollout, Tokens
+from rft.methods.control.actuators import reweight_by_advantage
+from rft.methods.control.controllers import proportional_integral
+from rft.methods.control.targets import Curve, Targeted
 from rft.methods.grpo import GRPO
 from rft.methods.selecting import Share
 

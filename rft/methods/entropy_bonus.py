@@ -2,8 +2,8 @@
 
 from typing import ClassVar
 
-from rft.control.actuators import entropy_penalty
 from rft.methods.base import Loss, Tokens
+from rft.methods.control.actuators import entropy_penalty
 from rft.methods.grpo import GRPO
 
 

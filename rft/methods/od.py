@@ -2,8 +2,8 @@
 
 from typing import ClassVar
 
-from rft.control.controllers import clamp, hysteresis
 from rft.methods.base import Plan, Rollout
+from rft.methods.control.controllers import clamp, hysteresis
 from rft.methods.dynamic_clip import DynamicClip
 from rft.methods.selecting import Share
 

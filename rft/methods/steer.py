@@ -6,15 +6,15 @@ from typing import Annotated, ClassVar, Literal
 import torch
 from pydantic import Field
 
-from rft.control.actuators import (
+from rft.methods.base import Loss, Plan, Rollout, Term, Tokens
+from rft.methods.control.actuators import (
     calm_entropy_penalty,
     entropy_penalty,
     reweight_by_advantage,
     reweight_by_discriminator,
 )
-from rft.control.adaptive import Reading, adaptive
-from rft.control.targets import Targeted
-from rft.methods.base import Loss, Plan, Rollout, Term, Tokens
+from rft.methods.control.adaptive import Reading, adaptive
+from rft.methods.control.targets import Targeted
 from rft.methods.grpo import GRPO
 from rft.methods.selecting import Share
 

@@ -13,12 +13,12 @@ from torch.utils.checkpoint import checkpoint
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from rft.config import ComputeSettings
+from rft.distributed import Ranks
 from rft.errors import UserError
 from rft.files import new_folder
 from rft.policy.cpu import keep_freed_memory
 from rft.policy.policy import Policy
 from rft.policy.probing import measure_head, try_shared_prefixes
-from rft.ranks import Ranks
 
 MICRO_BATCH_TOKENS = {"cpu": 768, "cuda": 16384}
 
@@ -27,7 +27,7 @@ def resolve_model(name: str) -> str:
     """What `from_pretrained` takes for `name`. A lab model is warm-started here on first use."""
     transformers.logging.disable_progress_bar()
     if name.startswith("lab:"):
-        from rft.lab.model import lab_model
+        from rft.policy.lab import lab_model
 
         return str(lab_model(name.removeprefix("lab:")))
     folder = Path(name).expanduser()

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from rft.distributed import Ranks
 from rft.policy.packing import Response, micro_batches, pack
-from rft.ranks import Ranks
 from rft.scoring import Head, TokenScores
 
 FILLER = Response(prompt=[0], tokens=[0])

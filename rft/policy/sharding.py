@@ -11,8 +11,8 @@ from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 from torch.distributed.tensor import DTensor, distribute_tensor
 from transformers.modeling_layers import GradientCheckpointingLayer
 
+from rft.distributed import Ranks
 from rft.policy.policy import FILLER, Policy
-from rft.ranks import Ranks
 
 
 def load_sharded(read: Callable[[], Any], wrap: Callable[[Any], Policy], ranks: Ranks) -> Policy:

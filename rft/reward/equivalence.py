@@ -9,7 +9,7 @@ import sympy
 from math_verify import LatexExtractionConfig, parse, verify
 from sympy.core.evalf import PrecisionExhausted
 
-from rft.reward.notation import CHANGES_THE_NUMBER, DECIMAL_PLACES
+from rft.data.notation import CHANGES_THE_NUMBER, DECIMAL_PLACES
 
 _SCIENTIFIC = re.compile(r"(?<=\d)e\+?(-?\d+)")
 _ENDS_IN_UNIT = re.compile(r"\\(?:text|mathrm|mbox)|[\d} ][a-zA-Z]{2,}(?:\^\{?\d\}?)?$|^[\d.,]+ [a-z]$")

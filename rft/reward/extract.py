@@ -1,70 +1,17 @@
-"""Finds the final answer in a completion or a worked solution, in time linear in its length."""
+"""Finds the final answer in a completion, in time linear in its length."""
 
 import re
 
-_BRACES = re.compile(r"(?P<box>\\(?:boxed|fbox)\s*\{)|\\.|[{}]", re.DOTALL)
-_BARE_BOX = re.compile(r"\\boxed +(\d+)")
-_BETWEEN_PARTS = re.compile(r"(?:[\s,;${}]|\\[][() ,;]|\\q?quad|\\text|and|or)*+")
+from rft.data.golds import boxed_answer, restore_backslashes
+
 _ANSWER_LABEL = re.compile(r"(?:^|[.!>] ?)[ \t*#]*+(?:final )?answer\**+ ?[:\uff1a]\**+", re.I | re.M)
 _MATHS_OPENER = re.compile(r"[\s*]*+(?:(?:\\\[|\$\$)\s*+)?")
-_SOLUTION_END = re.compile(r"(?:####|\nA:|\nAnswer:)\s*+([^\n#]++)\Z")
-_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 
 
 def extract_answer(completion: str) -> str | None:
     """The last box or, without one, what follows the last `Answer:`. No number is guessed from prose."""
-    completion = _restore_backslashes(completion)
-    return _boxed_answer(completion) or _labelled_answer(completion)
-
-
-def extract_gold(reference: str) -> str:
-    """The final answer of a worked solution. A reference that is only an answer comes back as it is."""
-    reference = _restore_backslashes(reference).strip()
-    if ending := _SOLUTION_END.search(reference):
-        gold = _boxed_answer(ending[1]) or ending[1]
-        return gold.replace(",", "") if _THOUSANDS.fullmatch(gold) else gold
-    return _boxed_answer(reference) or _close_braces(reference)
-
-
-def _restore_backslashes(text: str) -> str:
-    """Written into JSON with one backslash, these commands begin with a control character."""
-    return text.replace("\frac", r"\frac").replace("\boxed", r"\boxed")
-
-
-def _close_braces(gold: str) -> str:
-    """Some published golds have lost the brace that ends their fraction, and so fit in no box."""
-    if not gold.startswith(r"\frac"):
-        return gold
-    tokens = [token[0] for token in _BRACES.finditer(gold)]
-    return gold + "}" * (tokens.count("{") - tokens.count("}"))
-
-
-def _boxed_answer(text: str) -> str | None:
-    """Boxes side by side make one answer of several parts, so listing guesses earns nothing."""
-    text = _BARE_BOX.sub(r"\\boxed{\1}", text)
-    parts: list[str] = []
-    previous_end = 0
-    for opening, end in _innermost_boxes(text):
-        if content := text[opening.end() : end - 1].strip():
-            if not _BETWEEN_PARTS.fullmatch(text, previous_end, opening.start()):
-                parts.clear()
-            parts.append(content)
-            previous_end = end
-    return ", ".join(dict.fromkeys(parts)) or None
-
-
-def _innermost_boxes(text: str) -> list[tuple[re.Match[str], int]]:
-    """The opening and the end of each closed box that holds no other."""
-    boxes: list[tuple[re.Match[str], int]] = []
-    unclosed: list[re.Match[str]] = []
-    for token in _BRACES.finditer(text):
-        if token["box"] or token[0] == "{":
-            unclosed.append(token)
-        elif token[0] == "}" and unclosed:
-            opening = unclosed.pop()
-            if opening["box"] and (not boxes or boxes[-1][1] <= opening.start()):
-                boxes.append((opening, token.end()))
-    return boxes
+    completion = restore_backslashes(completion)
+    return boxed_answer(completion) or _labelled_answer(completion)
 
 
 def _labelled_answer(text: str) -> str | None:

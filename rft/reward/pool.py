@@ -13,7 +13,7 @@ from typing import Literal, cast
 
 from rft.errors import UserError
 
-Outcome = Literal["correct", "wrong", "timeout", "error"]
+Comparison = Literal["correct", "wrong", "timeout", "error"]
 
 _START_UP_SECONDS = 300
 _STOP_REQUESTS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2}
@@ -31,7 +31,7 @@ class WorkerPool:
         self._lock = threading.Lock()
         self._closed = False
 
-    def submit(self, gold: str, answer: str | None) -> Future[Outcome]:
+    def submit(self, gold: str, answer: str | None) -> Future[Comparison]:
         """Compares two normalised answers. Without `answer`, "correct" means that the gold reads as maths."""
         return self._threads.submit(self._ask, gold, answer)
 
@@ -45,14 +45,14 @@ class WorkerPool:
         for thread in list(self._process_of_thread):
             self._discard(thread)
 
-    def _ask(self, gold: str, answer: str | None) -> Outcome:
+    def _ask(self, gold: str, answer: str | None) -> Comparison:
         process = self._running_process()
         assert process.stdin is not None
         with contextlib.suppress(BrokenPipeError):  # the reply is then missing, which is handled below
             process.stdin.write(json.dumps([gold, answer]).encode() + b"\n")
         reply = self._reply(process, self._timeout)
         if reply in ("correct", "wrong"):
-            return cast(Outcome, reply)
+            return cast(Comparison, reply)
         self._discard(threading.get_ident())
         return "timeout" if reply is None or process.returncode == -signal.SIGALRM else "error"
 

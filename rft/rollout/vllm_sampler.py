@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from rft.config import VllmSettings
+from rft.distributed import Ranks
 from rft.errors import UserError
 from rft.policy import Policy, Response
-from rft.ranks import Ranks
 from rft.rollout.base import Request, Sampling
 
 ENVIRONMENT_DEFAULTS = {

@@ -1,1 +1,1 @@
-"""The run folder: its files, checkpoints, stop signals and the wandb mirror."""
+"""Storage: the run folder, its checkpoints and the wandb mirror."""

@@ -14,9 +14,9 @@ from typing import Any
 import torch
 import torch.distributed.checkpoint as dcp
 
+from rft.distributed import Ranks
 from rft.errors import UserError
 from rft.files import new_folder, partial_path, remove_folder
-from rft.ranks import Ranks
 from rft.run.folder import checkpoints_of, step_name
 
 

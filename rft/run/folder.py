@@ -54,7 +54,7 @@ def read_record(run: Path) -> dict[str, Any]:
     return record
 
 
-def read_rows(path: Path) -> list[dict[str, Any]]:
+def read_jsonl(path: Path) -> list[dict[str, Any]]:
     """The whole lines of a JSONL file that a run appends to. A kill can tear the last one."""
     lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
     try:
@@ -93,7 +93,7 @@ class RunFolder:
         self.record = read_record(self.path)
         if not self.record and (taken := [name for name in OWN_NAMES if (self.path / name).exists()]):
             raise UserError(f"{self.path} holds {taken[0]} but is not a run folder. Choose another out")
-        rows = read_rows(self.path / "metrics.jsonl")
+        rows = read_jsonl(self.path / "metrics.jsonl")
         self.step = max((step for step, _ in _steps_in(self.path / "checkpoints")), default=0)
         if (finished_at := self.record.get("finished_at", 0)) > self.step:
             # Going on from an earlier checkpoint would replace results that the user has.
@@ -161,7 +161,7 @@ class RunFolder:
         for leftover in (self.path / "checkpoints").glob(".step-*"):
             shutil.rmtree(leftover)
         for name in ("warnings.jsonl", "metrics.jsonl"):
-            rows = [row for row in read_rows(self.path / name) if row["step"] <= step]
+            rows = [row for row in read_jsonl(self.path / name) if row["step"] <= step]
             write_jsonl(self.path / name, rows)
         return rows
 
@@ -182,7 +182,7 @@ class _WarningsFile(logging.Handler):
         self.folder = folder
 
     def emit(self, record: logging.LogRecord) -> None:
-        rows, message = read_rows(self.folder.path / "warnings.jsonl"), record.getMessage()
+        rows, message = read_jsonl(self.folder.path / "warnings.jsonl"), record.getMessage()
         if all(row["message"] != message for row in rows):
             row = {"step": self.folder.step, "message": message}
             write_jsonl(self.folder.path / "warnings.jsonl", [*rows, row])

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from rft.errors import UserError
-from rft.sweep.state import find_runs
+from rft.sweep.status import find_runs
 
 FOLDER = "analysis"
 PLACES = {"tables": "tables", "figures": "figures", "report": "."}

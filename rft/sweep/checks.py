@@ -7,11 +7,11 @@ from rft.config import GraderSettings
 from rft.data import load_problems
 from rft.data.load import REGISTERED
 from rft.errors import UserError
-from rft.methods import build_recipe
+from rft.methods import build_algorithm
 from rft.reward import Grader
-from rft.run.folder import checkpoints_of, read_record, read_rows
+from rft.run.folder import checkpoints_of, read_jsonl, read_record
 from rft.run.sameness import check_same_settings
-from rft.sweep.plan import Run
+from rft.sweep.expand import Run
 
 
 def check_inputs(runs: Sequence[Run]) -> None:
@@ -42,6 +42,6 @@ def check_folders(runs: Sequence[Run]) -> None:
     """A folder from an earlier version of the sweep file must hold the same run."""
     for run in runs:
         record, saved = read_record(run.folder), checkpoints_of(run.folder)
-        if record and (saved or read_rows(run.folder / "metrics.jsonl")):
+        if record and (saved or read_jsonl(run.folder / "metrics.jsonl")):
             done = int(saved[-1].name.removeprefix("step-")) if saved else 0
-            check_same_settings(run.folder, run.config, done, build_recipe(run.config.method).follows_schedule)
+            check_same_settings(run.folder, run.config, done, build_algorithm(run.config.method).follows_schedule)

@@ -12,19 +12,19 @@ from pathlib import Path
 
 import filelock
 
-from rft.run.signals import catch_stop_signals
 from rft.sweep.analyse import analyse, is_analysed
-from rft.sweep.plan import Run, Sweep
+from rft.sweep.expand import Run, Sweep
 from rft.sweep.records import HIDDEN, Records
 from rft.sweep.snapshot import take_snapshot
 from rft.sweep.task import POLL_S, Task, stop_signals
+from rft.training.signals import catch_stop_signals
 
 log = logging.getLogger(__name__)
 
 # These imports take longer than a short run. They are done once, and every run is forked from there.
 PRELOADED = [
     "rft.sweep.task",
-    "rft.run.loop",
+    "rft.training.loop",
     "torch._dynamo",
     "transformers.models.auto.modeling_auto",
     "transformers.models.auto.tokenization_auto",

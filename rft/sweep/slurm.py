@@ -15,8 +15,8 @@ from submitit.core.utils import FailedJobError
 
 from rft.errors import UserError
 from rft.sweep.analyse import analyse, is_analysed
+from rft.sweep.expand import Run, Sweep, as_word, digest
 from rft.sweep.job import run_job
-from rft.sweep.plan import Run, Sweep, as_word, digest
 from rft.sweep.queue import array_limit, jobs_named
 from rft.sweep.records import HIDDEN, Job, Records
 from rft.sweep.resources import Resources

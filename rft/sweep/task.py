@@ -7,6 +7,7 @@ import contextlib
 import multiprocessing
 import os
 import re
+import runpy
 import signal
 import sys
 import threading
@@ -16,10 +17,9 @@ from typing import Any, Literal
 
 import filelock
 
-from rft.cli import main
-from rft.run.signals import STOP_SIGNALS, catch_stop_signals
 from rft.sweep.records import Goal, Records
-from rft.sweep.state import tail
+from rft.sweep.status import tail
+from rft.training.signals import STOP_SIGNALS, catch_stop_signals
 
 Ending = Literal["finished", "stopped", "failed"]
 
@@ -124,7 +124,8 @@ def _run_command(argv: list[str], log: Path, environment: dict[str, str]) -> Non
             for number in STOP_SIGNALS:
                 signal.signal(number, signal.SIG_DFL)
         stack.enter_context(stop_signals(signal.SIG_UNBLOCK))
-        sys.exit(main(argv))
+        sys.argv[1:] = argv
+        runpy.run_module("rft", run_name="__main__")
 
 
 def _die_with_parent() -> None:

@@ -1,0 +1,1 @@
+"""The lab's generated tasks, for experiments that fit on a laptop."""

@@ -1,1 +1,0 @@
-"""The lab: generated tasks and a tiny model, for experiments that fit on a laptop."""

@@ -1,0 +1,87 @@
+"""A method with its filters, as the trainer uses them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from rft.errors import UserError
+from rft.methods.base import Component, Filter, Method, Plan, Rollout
+
+
+@dataclass(frozen=True)
+class MaskedPlan:
+    """A method's plan, after its filters."""
+
+    plan: Plan
+    kept: Tensor
+    """[tokens]: gives a gradient."""
+    counted: Tensor
+    """[tokens]: stands in the loss's denominator."""
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    name: str
+    method: Method
+    filters: list[tuple[str, Filter]]
+    """With their names. The first is the algorithm's own if `name` is a filter's."""
+    named_after_filter: bool = False
+
+    @property
+    def components(self) -> list[Component]:
+        return [self.method, *(token_filter for _, token_filter in self.filters)]
+
+    @property
+    def follows_schedule(self) -> bool:
+        return any(component.follows_schedule for component in self.components)
+
+    def resolved(self) -> dict[str, Any]:
+        """The `method` section of a config, with every option spelt out."""
+        filters = [{"name": name, **token_filter.model_dump(mode="json")} for name, token_filter in self.filters]
+        own = filters.pop(0) if self.named_after_filter else {"name": self.name}
+        return {**own, **self.method.model_dump(mode="json"), "filters": filters}
+
+    def check(self, updates: int) -> None:
+        if self.method.needs_several_updates and updates == 1:
+            raise UserError(
+                f"method {self.name} would do nothing: it acts on the ratio to the sampling policy, which is "
+                "exactly 1 when there is one update per rollout. Set optim.updates to 4 or more"
+            )
+
+    def select(self, rollout: Rollout, eligible: Tensor) -> MaskedPlan:
+        plan = self.method.plan(rollout)
+        for name, values in {"advantage": plan.advantage, **plan.extra}.items():
+            if values.shape != rollout.logp.shape:
+                raise UserError(f"method {self.name}: the plan's `{name}` needs one value for each token")
+        # A user's method may log a tensor or a NumPy number.
+        metrics = {key: value if type(value) is int else float(value) for key, value in plan.metrics.items()}
+        kept = counted = eligible
+        for name, token_filter in self.filters:
+            keep = token_filter.keep(rollout, plan.advantage)
+            kept = kept & keep
+            counted = counted & keep if token_filter.renormalise else counted
+            metrics[f"filter/{name}"] = (~keep & (plan.advantage != 0)).double().mean().item()
+        return MaskedPlan(plan.logging(metrics), kept, counted)
+
+    def weights(self, selection: MaskedPlan, response: Tensor, tokens: slice, max_new_tokens: int) -> Tensor:
+        """The weight of each of `tokens` in the loss of the update that they make up."""
+        kept, counted = selection.kept[tokens].double(), selection.counted[tokens].double()
+        row = response[tokens] - response[tokens][0]
+        counted_by_row = torch.bincount(row, counted)
+        rows = (counted_by_row > 0).sum()
+        denominators = {
+            "token_mean": lambda: counted.sum(),
+            "sequence_mean": lambda: rows * counted_by_row[row],
+            "fixed_length": lambda: rows * max_new_tokens,
+        }
+        return kept / denominators[self.method.aggregation]().clamp(min=1)
+
+    def state_dict(self) -> list[dict[str, Any]]:
+        return [component.state for component in self.components]
+
+    def load_state_dict(self, states: list[dict[str, Any]]) -> None:
+        for component, state in zip(self.components, states, strict=True):
+            component.state.clear()
+            component.state.update(state)

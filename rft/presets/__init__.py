@@ -1,0 +1,73 @@
+"""From a preset or a YAML file, plus overrides, to a checked config."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rft.config import Config
+from rft.errors import UserError
+from rft.methods import build_algorithm, without_defaults
+from rft.settings import merge, parse_override, read_yaml, validate
+
+PRESETS = Path(__file__).parent
+
+
+def load_config(source: str | Path | None = None, *overrides: str | Mapping[str, Any]) -> Config:
+    """Reads a YAML file or a preset, applies `key=value` strings or mappings in order, and checks the result.
+
+    Every default is filled in, the method's too.
+    """
+    layers = [parse_override(layer) if isinstance(layer, str) else layer for layer in overrides]
+    values = merge({"data": {}, "method": {"name": "grpo"}}, _override(_read_source(source), merge(*layers)))
+    if not isinstance(values["method"], dict):
+        raise UserError(f"method is a section: write method.name={values['method']}")
+    algorithm = build_algorithm(values["method"], values.pop("method_defaults", None) or {})
+    config = validate(Config, values | {"method": algorithm.resolved()})
+    _check_updates(config)
+    algorithm.check(config.optim.updates)
+    return config
+
+
+def _read_source(source: str | Path | None, parents: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """The settings of a file or preset, on top of those of its `base`."""
+    if source is None:
+        return {}
+    presets = {path.stem: path for path in PRESETS.glob("*.yaml")}
+    path = Path(source).expanduser()
+    if parents and (parents[-1].parent / path).is_file():
+        path = parents[-1].parent / path
+    elif not path.is_file():
+        if (path / "config.yaml").is_file() and str(source) not in presets:
+            raise UserError(f"{source} is a run. To resume it, give its config: {path / 'config.yaml'}")
+        if str(source) not in presets:
+            raise UserError(f"{source} is neither a file nor a preset ({', '.join(sorted(presets))})")
+        path = presets[str(source)]
+    if path.resolve() in parents:
+        raise UserError(f"{path} is its own base")
+    values = read_yaml(path)
+    base = values.pop("base", None)
+    return _override(_read_source(base and str(base), (*parents, path.resolve())), merge(values))
+
+
+def _override(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:
+    """A resolved config spells out its method's defaults. Another method must not inherit them."""
+    old, new = lower.get("method"), upper.get("method")
+    if (
+        isinstance(old, dict)
+        and isinstance(new, dict)
+        and "name" in old
+        and new.get("name", old["name"]) != old["name"]
+    ):
+        lower = lower | {"method": without_defaults(old)}
+    return merge(lower, upper)
+
+
+def _check_updates(config: Config) -> None:
+    optim, responses = config.optim, config.rollout.prompts * config.rollout.samples
+    if optim.updates % optim.epochs:
+        raise UserError(f"optim.updates ({optim.updates}) must be a multiple of optim.epochs ({optim.epochs})")
+    if optim.updates // optim.epochs > responses:
+        raise UserError(
+            f"optim.updates: {responses} responses cannot be split into {optim.updates // optim.epochs} parts. "
+            "Lower it, or raise optim.epochs or rollout.prompts"
+        )

@@ -1,0 +1,1 @@
+"""Grades generated programs by running their tests in a sandbox."""

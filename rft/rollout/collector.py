@@ -1,0 +1,80 @@
+"""Sampling and grading: from posed problems to groups of rewarded responses, the same on every rank."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from rft.data import Problem
+from rft.distributed import Ranks
+from rft.policy import Response, TextCodec
+from rft.reward.verdict import Grades, Verdict
+from rft.rollout import Sampler, Sampling
+from rft.rollout.prompts import Posed, PromptStream
+
+
+@dataclass(frozen=True)
+class Group:
+    problem: Problem
+    responses: list[Response]
+    completions: list[str]
+    verdicts: list[Verdict]
+
+    @property
+    def rewards(self) -> list[float]:
+        return [verdict.reward for verdict in self.verdicts]
+
+    @property
+    def informative(self) -> bool:
+        return len(set(self.rewards)) > 1
+
+
+@dataclass(frozen=True)
+class Collector:
+    sampler: Sampler
+    codec: TextCodec
+    grader: Grades
+    ranks: Ranks
+
+    def collect(self, posed: Sequence[Posed], sampling: Sampling) -> list[Group]:
+        shares = self.ranks.on_each(lambda: self._collect_share(self.ranks.share(posed), sampling))
+        return [group for share in shares for group in share]
+
+    def _collect_share(self, mine: Sequence[Posed], sampling: Sampling) -> list[Group]:
+        """A group is graded while later ones are still being sampled."""
+        pending = []
+        sampled = self.sampler.sample([entry.request for entry in mine], sampling)
+        for responses, entry in zip(sampled, mine, strict=True):
+            completions = self.codec.decode(responses)
+            verdicts = self.grader.submit(completions, [entry.problem.answer] * len(completions))
+            pending.append((entry.problem, responses, completions, verdicts))
+        return [Group(problem, group, texts, verdicts.result()) for problem, group, texts, verdicts in pending]
+
+    def collect_informative(
+        self, stream: PromptStream, prompts: int, sampling: Sampling, rounds: int
+    ) -> tuple[list[Group], list[Group]]:
+        """`prompts` groups to train on, and all that were sampled to find them.
+
+        Dynamic sampling: further rounds replace groups whose rewards are all equal. If the rounds run out,
+        such groups fill the batch.
+        """
+        sampled: list[Group] = []
+        for _ in range(rounds):
+            sampled += self.collect(stream.take(prompts), sampling)
+            if sum(group.informative for group in sampled) >= prompts:
+                break
+        best = sorted(range(len(sampled)), key=lambda index: not sampled[index].informative)[:prompts]
+        return [sampled[index] for index in sorted(best)], sampled
+
+
+def describe_groups(groups: Sequence[Group]) -> dict[str, float]:
+    responses = [response for group in groups for response in group.responses]
+    verdicts = [verdict for group in groups for verdict in group.verdicts]
+    tokens = sum(len(response.tokens) for response in responses)
+    return {
+        "reward": fmean(verdict.reward for verdict in verdicts),
+        "tokens": tokens,
+        "response_length": tokens / len(responses),
+        "truncated_frac": fmean(response.truncated for response in responses),
+        "no_answer_frac": fmean(verdict.status == "no_answer" for verdict in verdicts),
+        "timeout_frac": fmean(verdict.status == "timeout" for verdict in verdicts),
+    }

@@ -1,0 +1,108 @@
+"""Builds a trainer from a config: the cheap things that can fail come first."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from rft.config import Config
+from rft.data import ProblemSet, find_overlap, load_problems
+from rft.data.benchmarks import LAYOUTS
+from rft.distributed import Ranks, join_ranks
+from rft.errors import UserError
+from rft.evaluation.heldout import HeldOut
+from rft.methods import build_algorithm
+from rft.methods.algorithm import Algorithm
+from rft.policy import Policy, TextCodec, load_policy, resolve_model
+from rft.policy.text import BOX_INSTRUCTION
+from rft.reward import Grader
+from rft.rollout import Sampler, TorchSampler
+from rft.rollout.collector import Collector
+from rft.rollout.prompts import PromptStream
+from rft.training.optimizer import Optimizer
+from rft.training.trainer import Trainer
+from rft.training.update import Updater
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Data:
+    train: ProblemSet
+    eval: list[ProblemSet]
+
+    def describe(self) -> dict[str, Any]:
+        def entry(data: ProblemSet) -> dict[str, Any]:
+            return {
+                "name": data.name,
+                "source": data.source,
+                "fingerprint": data.fingerprint,
+                "problems": len(data.problems),
+            }
+
+        return {"train": entry(self.train), "eval": [entry(data) for data in self.eval]}
+
+    def warn_of_overlap(self) -> None:
+        for data in self.eval:
+            if shared := {index for _, index in find_overlap(self.train, data)}:
+                log.warning(
+                    f"{len(shared)} of the {len(data.problems)} problems of {data.name} are also in the "
+                    "training set, which inflates its scores. `rft data --against` lists them"
+                )
+
+
+def load_data(config: Config) -> Data:
+    settings = config.data
+    columns = settings.prompt_column, settings.answer_column
+    train = load_problems(settings.train, *columns)
+    if train.name in LAYOUTS:
+        raise UserError(f"data.train: {train.name} is for evaluation only")
+    held_out = [load_problems(source, *columns, or_usual=True) for source in settings.eval]
+    for data in held_out:
+        if sum(other.name == data.name for other in held_out) > 1:
+            raise UserError(f"data.eval: two sets are called {data.name}. Name them apart, as NAME=FILE")
+    return Data(train, held_out)
+
+
+def build_trainer(config: Config, algorithm: Algorithm, data: Data, grader: Grader, ranks: Ranks) -> Trainer:
+    source = ranks.on_leader(lambda: resolve_model(config.model))
+    codec = TextCodec(source, config.data.chat, config.data.system)
+    instruction = config.data.instruction
+    if instruction is None:
+        instruction = BOX_INSTRUCTION if config.reward == "math" else ""
+    prompt_limit = config.data.max_prompt_tokens
+    prompt_limit = min(prompt_limit, codec.room_for_prompt(config.rollout.max_new_tokens) or prompt_limit)
+    stream = PromptStream(data.train, codec, instruction, prompt_limit, config.seed)
+    held_out = [HeldOut(problems, codec, config, instruction) for problems in data.eval]
+    longest = max([stream.longest + config.rollout.max_new_tokens, *(entry.longest for entry in held_out)])
+
+    def load() -> Policy:
+        return load_policy(source, config.compute, ranks, longest, config.optim.micro_batch_tokens)
+
+    policy = load()
+    if config.ledger.every and policy.bf16 and ranks.size > 1:
+        log.warning(
+            "with several ranks in bf16, ledger/measured includes rounding, which hides the change at small "
+            "learning rates. Read ledger/predicted_param, or set compute.precision=fp32"
+        )
+    reference = load().requires_grad_(False) if config.optim.kl else None
+    optimizer = Optimizer(policy, config.optim)
+    collector = Collector(_sampler(config, source, policy, codec, longest), codec, grader, ranks)
+    updater = Updater(policy, reference, optimizer, algorithm, config)
+    return Trainer(config, policy, optimizer, algorithm, stream, collector, updater, held_out)
+
+
+@contextmanager
+def open_trainer(config: Config) -> Iterator[Trainer]:
+    """A trainer with no run folder, for a script that steps it by hand."""
+    with Grader(config.reward, config.grader) as grader, join_ranks(config.compute) as ranks:
+        yield build_trainer(config, build_algorithm(config.method), load_data(config), grader, ranks)
+
+
+def _sampler(config: Config, source: str, policy: Policy, codec: TextCodec, longest: int) -> Sampler:
+    if config.rollout.backend == "torch":
+        return TorchSampler(policy, codec.eos_ids, config.rollout.memory_gb)
+    from rft.rollout.vllm_sampler import VllmSampler
+
+    return VllmSampler(source, codec.eos_ids, longest, config.vllm, policy.ranks, policy.bf16, policy)

@@ -1,0 +1,130 @@
+"""One step of training: problems -> sample -> grade -> score tokens -> method plans -> updates -> ledger."""
+
+import random
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from rft.config import Config
+from rft.evaluation.heldout import HeldOut
+from rft.methods.algorithm import Algorithm
+from rft.methods.base import Rollout
+from rft.policy import Policy
+from rft.rollout import Sampling, request_seed
+from rft.rollout.collector import Collector, Group, describe_groups
+from rft.rollout.gap import compare_with_engine
+from rft.rollout.prompts import PromptStream
+from rft.scoring import TokenScores
+from rft.training import ledger
+from rft.training.optimizer import Optimizer
+from rft.training.sensitivity import Sensitivity
+from rft.training.update import Batch, Updater
+
+
+@dataclass(frozen=True)
+class Step:
+    metrics: dict[str, Any]
+    groups: list[Group]
+    batch: Batch
+
+
+@dataclass
+class Trainer:
+    config: Config
+    policy: Policy
+    optimizer: Optimizer
+    algorithm: Algorithm
+    stream: PromptStream
+    collector: Collector
+    updater: Updater
+    held_out: list[HeldOut]
+    initial_entropy: float | None = None
+
+    def step(self, step: int) -> Step:
+        config, settings = self.config, self.config.rollout
+        started = time.perf_counter()
+        _seed_global_generators(request_seed(config.seed, step, 0, 0))
+
+        sampling = Sampling(settings.samples, settings.max_new_tokens, settings.temperature)
+        groups, sampled = self.collector.collect_informative(
+            self.stream, settings.prompts, sampling, settings.dynamic_rounds
+        )
+        responses = [response for group in groups for response in group.responses]
+        sensitivity = Sensitivity(self.policy, self.optimizer, responses, settings.temperature)
+        rollout = self._rollout(step, groups, sensitivity)
+        gap, importance = compare_with_engine(responses, rollout.logp, config.vllm, self.policy.bf16)
+        sampled_at = time.perf_counter()
+
+        # Again, since each rank has graded its own share, and a reward may draw random numbers.
+        _seed_global_generators(request_seed(config.seed, step, 0, 0))
+        masked = torch.tensor([settings.mask_truncated and response.truncated for response in responses])
+        batch = Batch(responses, rollout, self.algorithm.select(rollout, ~masked[rollout.response]), importance)
+
+        audited = config.ledger.every and step % config.ledger.every == 0
+        entry = ledger.Entry(sensitivity, batch) if audited else None
+        updating_at = time.perf_counter()
+        update_metrics, trace = self.updater.update(batch)
+        updated_at = time.perf_counter()
+        ledger_metrics = entry.close(trace) if entry else {}
+
+        metrics = {
+            "step": step,
+            "entropy": rollout.mean_entropy,
+            **describe_groups(sampled),
+            "zero_advantage_frac": (batch.selection.plan.advantage == 0).double().mean().item(),
+            **update_metrics,
+            **batch.selection.plan.metrics,
+            **gap,
+            **ledger_metrics,
+            "time/rollout": sampled_at - started,
+            "time/update": updated_at - updating_at,
+            "time/step": time.perf_counter() - started,
+        }
+        return Step(metrics, groups, batch)
+
+    def _rollout(self, step: int, groups: list[Group], sensitivity: Sensitivity) -> Rollout:
+        optim, responses = self.config.optim, sensitivity.responses
+        known = [response.scores for response in responses if response.scores is not None]
+        # In bf16, the sampler's rounding would pass for a change of policy in every update after the first.
+        if len(known) < len(responses) or (self.policy.bf16 and optim.updates > 1):
+            scores = self.policy.score(responses, self.config.rollout.temperature)
+        else:
+            scores = TokenScores(*torch.from_numpy(np.concatenate(known)).T.contiguous())
+        if self.initial_entropy is None:
+            self.initial_entropy = scores.entropy.double().mean().item()
+        return Rollout(
+            *scores,
+            response=torch.repeat_interleave(torch.tensor([len(response.tokens) for response in responses])),
+            rewards=torch.tensor([group.rewards for group in groups], dtype=torch.float64),
+            step=step,
+            steps=self.config.steps,
+            initial_entropy=self.initial_entropy,
+            momentum=optim.betas[0] ** optim.updates,
+            entropy_response=sensitivity.entropy_response,
+        )
+
+    def evaluate(self, step: int) -> dict[str, float]:
+        results = [held_out.evaluate(self.collector, step) for held_out in self.held_out]
+        return {key: value for result in results for key, value in result.items()}
+
+    def state_dict(self) -> dict[str, Any]:
+        """All but the tensors. Every random number derives from the seed, the step and the data position."""
+        return {
+            "position": self.stream.position,
+            "initial_entropy": self.initial_entropy,
+            "method": self.algorithm.state_dict(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.stream.position, self.initial_entropy = state["position"], state["initial_entropy"]
+        self.algorithm.load_state_dict(state["method"])
+
+
+def _seed_global_generators(seed: int) -> None:
+    """A method or a reward that draws random numbers then resumes exactly, and agrees across ranks."""
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    torch.default_generator.manual_seed(seed)

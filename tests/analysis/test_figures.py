@@ -1,0 +1,150 @@
+import os
+import subprocess
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.image import imread
+from synthetic_runs import write_bare_run, write_eval, write_lines, write_run, write_samples
+
+from analysis.arms import group_arms
+from analysis.cli import main
+from analysis.demo import draw_demo
+from analysis.figures import FIGURES
+from analysis.rendering import render_figures
+from analysis.results import select
+from analysis.runs import load_runs
+from analysis.style import assign_pens, method_colour, paper_style, smooth, to_bytes
+
+SCRIPT = '<script>document.title = "run"</script>'
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def figures_of(folder):
+    selection = select(group_arms(load_runs([folder])))
+    pens = assign_pens(list(selection.chosen))
+    with paper_style():
+        return {draw.__name__: figure for draw in FIGURES if (figure := draw(selection, pens))}
+
+
+@pytest.fixture(scope="module")
+def sweep(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sweep")
+    for method in ("grpo", "steer"):
+        for seed in range(2):
+            write_run(folder / f"{method}-{seed}", method, seed)
+    return folder
+
+
+def test_figures_plot_the_runs_numbers(sweep):
+    figures = figures_of(sweep)
+    assert list(figures) == [draw.__name__ for draw in FIGURES]
+    grpo = load_runs([sweep])[:2]
+    entropy = np.array([run.series("entropy") for run in grpo])
+    panel = figures["training"].axes[0]
+    assert panel.lines[0].get_ydata() == pytest.approx(entropy.mean(axis=0))
+    assert set(panel.collections[0].get_paths()[0].vertices[:, 1]) == set(entropy.flat)
+    assert figures["control"].axes[0].lines[-1].get_ydata() == pytest.approx(0.6 - 0.01 * np.arange(1, 21))
+    correct = np.array([run.evaluations[-1].correct for run in grpo])
+    by_k = figures["pass_at_k"].axes[0].lines[1].get_ydata()
+    assert (by_k[0], by_k[-1]) == pytest.approx((correct.mean() / 8, (correct > 0).mean()))
+    shares = np.bincount(correct.flat, minlength=9) / correct.size
+    assert figures["pass_rates"].axes[0].lines[1].get_ydata() == pytest.approx(shares)
+    assert [bar.get_height() for bar in figures["regions"].axes[2].patches[:4]] == pytest.approx(
+        [-0.3, 0.2, 0.15, -0.35]
+    )
+
+
+@pytest.mark.parametrize("length", [5, 40])
+def test_smoothing_is_a_weighted_line_fit_at_each_point(length):
+    x, y = np.arange(length), np.random.default_rng(0).normal(size=length)
+    weights = [np.exp(-0.25 * ((x - at) / 2) ** 2) * (abs(x - at) <= 6) for at in x]
+    fits = [np.polyfit(x - at, y, 1, w=weights[at])[1] for at in x]
+    assert smooth(pd.Series(y), 2).tolist() == pytest.approx(np.clip(fits, y.min(), y.max()))
+
+
+def test_workers_change_neither_the_bytes_nor_the_warnings(tmp_path, caplog):
+    run = write_bare_run(tmp_path / "run")
+    (run / "metrics.jsonl").write_text('{"step": 1, "entropy": 0.5, "clip_frac": 0.1}\n{"step": 2, "entr')
+    alone, forked = (
+        render_figures(select(group_arms(load_runs([run]))), ["png", "pdf"], workers) for workers in (1, 2)
+    )
+    assert [drawing.name for drawing in alone] == ["training", "clipping"]
+    assert alone == forked
+    assert caplog.text.count("left out line 2") == caplog.text.count("no data for these figures") == 2
+
+
+def test_a_method_keeps_its_colour_and_its_variants_can_be_told_apart(tmp_path):
+    for mu in range(5):
+        write_bare_run(tmp_path / str(mu), "clip_b", options={"mu": mu})
+    pens = list(assign_pens(group_arms(load_runs([tmp_path]))).values())
+    assert pens[2].colour == method_colour("clip_b")
+    assert len({pen.colour for pen in pens}) == len({pen.marker for pen in pens}) == 5
+
+
+def test_a_label_is_not_read_as_mathematics(tmp_path):
+    write_lines(write_bare_run(tmp_path / "run", r"_my$\oops$.py:A") / "metrics.jsonl", [{"step": 1, "reward": 1}])
+    figure = figures_of(tmp_path)["training"]
+    assert to_bytes(figure, "png").startswith(b"\x89PNG")
+    assert figure.legends[0].get_texts()[0].get_text() == r"_my$\oops$.py:A"
+
+
+def test_the_demo_shows_both_runs(sweep, tmp_path):
+    draw_demo([sweep / "grpo-0", sweep / "steer-0"], tmp_path / "new" / "demo.png")
+    pixels = (imread(tmp_path / "new" / "demo.png")[..., :3] * 255).round()
+    for panel in np.array_split(pixels, 3, axis=1):
+        for method in ("grpo", "steer"):
+            assert (panel == list(bytes.fromhex(method_colour(method)[1:]))).all(axis=-1).sum() > 500
+
+
+def test_the_report_is_self_contained_and_keeps_text_as_text(tmp_path):
+    run = write_bare_run(tmp_path / "=a_b & 5% <b>", state="running")
+    (run / "metrics.jsonl").write_text('{"step": 1, "entropy": 0.5}\n{"step": 2, "entr')
+    write_lines(run / "warnings.jsonl", [{"step": 1, "message": f"warned {SCRIPT}"}])
+    write_samples(run, 1, ["<scr", SCRIPT[4:], '" onclick="', "\ud83d"], prompt=f"asked {SCRIPT}")
+    write_bare_run(tmp_path / "not-started", "od", state="running")
+    assert main(["report", str(tmp_path)]) == 0
+    page = Page(tmp_path / "report" / "report.html")
+    for text in (run.name, f"warned {SCRIPT}", f"asked {SCRIPT}", SCRIPT + '" onclick="', "left out line 2"):
+        assert text in page.text
+    assert not {"script", "link"} & {tag for tag, _ in page.tags}
+    addresses = [value for _, found in page.tags for key, value in found.items() if key in ("src", "href")]
+    assert addresses and all(address.startswith(("#", "data:image/png")) for address in addresses)
+    assert sum("--h:" in found.get("style", "") and "--s:" in found["style"] for _, found in page.tags) == 8
+
+
+def test_two_processes_give_the_same_bytes_without_torch_or_the_trainer(tmp_path):
+    for name in ("grpo", "mine.py:Method"):
+        run = write_bare_run(tmp_path / "runs" / name, name)
+        write_eval(run, [1, 0, 1], 20, samples=1)
+        write_lines(run / "metrics.jsonl", [{"step": step, "entropy": 1 / step} for step in range(1, 21)])
+    program = (
+        "import sys; sys.modules.update(torch=None, rft=None); from analysis.cli import main;"
+        "sys.exit(max(main([command, *sys.argv[1:]]) for command in ('tables', 'figures', 'report')))"
+    )
+    outputs = []
+    for seed in "12":
+        subprocess.run(
+            [sys.executable, "-c", program, tmp_path / "runs", "--out", tmp_path / seed],
+            env=os.environ | {"PYTHONHASHSEED": seed},
+            cwd=Path(__file__).parents[2],
+            check=True,
+        )
+        outputs.append({path.name: path.read_bytes() for path in (tmp_path / seed).iterdir()})
+    assert {"differences.tex", "training.pdf", "training.png", "report.html"} <= outputs[0].keys()
+    assert outputs[0] == outputs[1]

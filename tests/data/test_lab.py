@@ -1,0 +1,87 @@
+import itertools
+import random
+import re
+import threading
+
+import pandas as pd
+import pytest
+from PIL import Image
+from tiny import read_metrics
+
+from rft.cli import main
+from rft.data.lab.tasks import SPLITS, TASKS, WORDS, lab_problems, verify_countdown, verify_sums
+from rft.policy import lab
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_splits_share_no_set_of_numbers_and_the_vocabulary_covers_them(task):
+    sets = [lab_problems(task if split == "train" else f"{task}_{split}") for split in SPLITS]
+    numbers = [{tuple(sorted(prompt.split()[: TASKS[task].size])) for prompt, _ in problems} for problems in sets]
+    assert all(first and not first & second for first, second in itertools.combinations(numbers, 2))
+    assert {word for problems in sets for prompt, _ in problems for word in prompt.split()} <= set(WORDS)
+
+
+def test_the_countdown_verifier_agrees_with_python():
+    rng, right = random.Random(0), 0
+    for prompt, answer in lab_problems("countdown_test") * 10:
+        text, (*numbers, _, target) = TASKS["countdown"].demonstrate(prompt, rng), answer.split()
+        expected = eval(text) == int(target) and sorted(re.findall(r"\d+", text)) == sorted(numbers)
+        assert verify_countdown(text, answer) == expected
+        right += expected
+    assert 500 < right < 2000
+
+
+@pytest.mark.parametrize(
+    "text", ["", "16", "12 + 7", "12 + 7 - 3 +", "12 + 7 - 3 = 16", "- 3 + 12 + 7", "12 7 3", "+ + +"]
+)
+def test_countdown_rejects_other_forms(text):
+    assert verify_countdown("12 + 7 - 3", "3 7 12 = 16") == 1
+    assert verify_countdown(text, "3 7 12 = 16") == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "reward"),
+    [
+        ("7 + 1 = 8 + 4 = 12 + 3 = 15", 1),
+        ("3 + 4 = 7 + 7 = 14 + 1 = 15", 1),
+        ("7 + 1 = 9 + 4 = 12 + 3 = 15", 0),
+        ("7 + 2 = 9 + 3 = 12 + 3 = 15", 0),
+        ("7 + 1 = 8 + 4 = 12 + 3 =", 0),
+        ("7 - 1 = 8 + 4 = 12 + 3 = 15", 0),
+        ("15", 0),
+        ("", 0),
+    ],
+)
+def test_sums_needs_every_total_right(text, reward):
+    assert verify_sums(text, "3 7 1 4 = 15") == reward
+
+
+def test_runs_that_start_together_warm_start_once(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("RFT_CACHE", str(tmp_path))
+    monkeypatch.setitem(lab.WARM_START_STEPS, "sums", 20)
+    caplog.set_level("INFO", "rft")
+    complete = []
+    threads = [
+        threading.Thread(target=lambda: complete.append((lab.lab_model("sums") / "tokenizer.json").exists()))
+        for _ in range(3)
+    ]
+    for action in (threading.Thread.start, threading.Thread.join):
+        for thread in threads:
+            action(thread)
+    assert complete == [True] * 3
+    assert caplog.text.count("warm-starting") == 1
+
+
+def test_the_demo_shows_grpo_collapsing_beside_a_run_that_follows_its_target(tmp_path, capsys):
+    assert main(["demo", "--out", str(tmp_path)]) == 0
+    grpo, steer = read_metrics(tmp_path / "grpo"), read_metrics(tmp_path / "steer")
+
+    def last(rows, key):
+        return sum(row[key] for row in rows[-30:]) / 30
+
+    assert last(grpo, "reward") > grpo[0]["reward"] + 0.25
+    assert last(grpo, "entropy") < 0.4 * grpo[0]["entropy"]
+    means = pd.DataFrame(steer)[["entropy", "control/target"]].rolling(10).mean()[len(steer) // 5 :]
+    assert (means["entropy"] / means["control/target"] - 1).abs().mean() < 0.05
+    assert Image.open(tmp_path / "demo.png").width > 1000
+    assert "demo.png" in capsys.readouterr().out

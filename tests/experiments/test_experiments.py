@@ -1,0 +1,154 @@
+"""The committed results, and all that is made from them."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+from tiny import read_metrics, tiny_config, tiny_settings
+
+from analysis.findings.effects import final_result
+from analysis.findings.experiment import Results, has_findings, load_findings
+from analysis.findings.pages import pages
+from analysis.runs import load_runs
+from experiments import collect, probing
+from experiments.entropy_dynamics import first_order
+from experiments.flexible_control import grip
+from experiments.pretrained import addition
+from rft import UserError, train
+from rft.sweep.expand import load_sweep
+
+ROOT = Path(__file__).parents[2]
+EXPERIMENTS = sorted(filter(has_findings, ROOT.glob("experiments/*")))
+
+
+@pytest.fixture(scope="module")
+def found():
+    return {experiment: load_findings(experiment) for experiment in EXPERIMENTS}
+
+
+def test_no_table_is_stale(found):
+    stale = [page for page, text in pages(found, ROOT / "README.md").items() if page.read_text("utf-8") != text]
+    assert stale == [], "run `make tables`"
+
+
+def test_the_figures_are_those_that_the_findings_draw_and_cite(found):
+    drawn = {f"{experiment.name}/{name}" for experiment, findings in found.items() for name in findings.figures}
+    cited = {
+        f"{path.name}/{claim.figure}" for path, findings in found.items() for claim in findings.claims if claim.figure
+    }
+    committed = {path.relative_to(ROOT / "figures").as_posix() for path in ROOT.glob("figures/**/*.*")}
+    assert committed == {f"{name}.{extension}" for name in drawn for extension in ("png", "pdf")}
+    assert cited <= drawn
+
+
+def test_tables_have_five_seeds(found):
+    for experiment, findings in found.items():
+        seeds = {row.labels["seeds"] for table in findings.tables for row in table.rows if "tuning" not in table.name}
+        assert seeds == {"1" if experiment.name == "pretrained" else "5"}
+
+
+@pytest.mark.parametrize(
+    "sweep", sorted(ROOT.glob("sweeps/lab/*/*.yaml")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_the_results_are_those_of_the_sweep_file(sweep, tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    runs = load_sweep(sweep, tmp_path, {}).runs
+    results = ROOT / "experiments" / sweep.parent.name / "results" / sweep.stem
+    assert sorted(path.name for path in results.iterdir()) == sorted(run.folder.name for run in runs)
+    for run in runs:
+        stored = yaml.load((results / run.folder.name / "config.yaml").read_bytes(), yaml.CSafeLoader)
+        stored["optim"].setdefault("decay", 0.0)
+        planned = run.config.model_dump(mode="json")
+        for key in ("model", "seed", "steps", "reward", "method", "data", "rollout", "optim"):
+            assert stored[key] == planned[key], f"{run.folder.name}: {key}"
+        assert (run.config.seed >= 100) == (sweep.stem in ("tuning", "decay_tuning", "gains", "pilot"))
+
+
+@pytest.mark.parametrize(
+    ("experiment", "reported", "tries"),
+    [
+        *(("entropy_dynamics", name, f"tune_{name}") for name in ("clip_b", "clip_v")),
+        *(("entropic", name, f"tune_{name}") for name in ("entropic", "aec", "clip_cov", "dmmpt")),
+        ("flexible_control", "entropy_bonus", "tune_"),
+        *(("steering", f"long_{name}", f"tune_long_{name}") for name in ("grpo", "steer", "entropic")),
+        ("steering", "long_entropy_dynamics", "tune_long_clip"),
+        ("steering", "long_flexible_control", "tune_long_schedule"),
+        *(("steering", f"decay_{name}", f"tune_decay_{name}") for name in ("grpo", "steer")),
+    ],
+)
+def test_the_reported_setting_is_the_one_that_tuning_chose(experiment, reported, tries):
+    results = ROOT / "experiments" / experiment / "results"
+    prefix = "decay_" if reported.startswith("decay_") else ""
+    tried = Results(results / f"{prefix}tuning").arms(tries)
+    best = max(tried, key=lambda arm: final_result(arm).scores(1).mean() + final_result(arm).scores(16).mean())
+    (run,) = load_runs([results / f"{prefix}scores" / f"{reported}_seed0"])
+    assert len(tried) == (6 if experiment == "steering" or reported == "entropic" else 3)
+    for key in best.settings:
+        assert not key.startswith(("method.", "optim.", "steps")) or run.settings[key] == best.settings[key], key
+
+
+def test_results_are_small_name_a_clean_commit_and_hold_no_absolute_path():
+    files = [path for path in ROOT.glob("experiments/*/results/**/*") if path.is_file()]
+    assert sum(path.stat().st_size for path in files) < 15e6
+    for path in (path for path in files if path.suffix != ".gz"):
+        text = path.read_text()
+        assert not re.search(r"""["' =]/\w+/""", text), path
+        assert path.name != "run.json" or re.fullmatch("[0-9a-f]{40}", json.loads(text)["commit"]), path
+
+
+def test_a_compact_run_reads_as_the_run_did(tiny_model, tmp_path):
+    config = tiny_config(
+        tiny_model, tmp_path / "run", {"data.eval": ["countdown_test"], "eval": {"limit": 4, "every": 2}}
+    )
+    train(config)
+    collect.compact(tmp_path / "run", tmp_path / "copy")
+    run, copy = load_runs([tmp_path / "run", tmp_path / "copy"])
+    assert copy.settings == run.settings | {"out": "run"}
+    assert copy.metrics.to_numpy() == pytest.approx(run.metrics.to_numpy(), rel=1e-4, nan_ok=True)
+    assert [(e.step, list(e.correct)) for e in copy.evaluations] == [
+        (e.step, list(e.correct)) for e in run.evaluations[::2]
+    ]
+
+
+def test_collecting_unfinished_runs_loses_no_result(tmp_path):
+    (kept := tmp_path / "results/curves/kept").mkdir(parents=True)
+    with pytest.raises(UserError, match="is missing"):
+        collect.collect("entropic", tmp_path / "runs", tmp_path / "results")
+    assert kept.exists()
+
+
+def test_the_grip_probe_follows_grpo_and_its_branches_start_level(tiny_model, tmp_path):
+    settings = {"steps": 2, "optim": {"lr": 1e-2, "updates": 4, "epochs": 4}}
+    probing.record(grip.three_ways, tmp_path / "probe", None, tiny_settings(tiny_model, ""), settings)
+    probed = read_metrics(tmp_path / "probe")
+    for name in ("grpo", "dynamic_upper"):
+        train(tiny_config(tiny_model, tmp_path / name, settings, {"method.name": name, "ledger.every": 1}))
+    grpo, upper = (
+        [row["ledger/measured"] for row in read_metrics(tmp_path / name)] for name in ("grpo", "dynamic_upper")
+    )
+    assert [row["ledger/measured"] for row in probed] == grpo
+    assert probed[0]["upper/ledger/measured"] == upper[0] != grpo[0]
+
+
+def test_the_first_order_probe_shrinks_its_errors_with_its_steps(tiny_model, tmp_path):
+    settings = {"steps": len(first_order.RATES), "optim.lr": first_order.RATES[-1]}
+    probing.record(first_order.against_step_size, tmp_path / "probe", None, tiny_settings(tiny_model, ""), settings)
+    rows = read_metrics(tmp_path / "probe")
+    for key in ("error/single_logit", "error/policy_gradient"):
+        assert rows[1][key] / rows[0][key] == pytest.approx(10, rel=0.01)
+    assert rows[2]["error/weights"] < 0.05
+
+
+@pytest.mark.parametrize(
+    ("completion", "reward"),
+    [(" 85", 1), (" 85.", 1), ("85\n2", 1), (" 850", 0), (" 85.5", 0), (" 8", 0), (" a 85", 0)],
+)
+def test_addition_is_right_only_if_it_starts_with_the_sum(completion, reward):
+    assert addition.reward(completion, "85") == reward
+
+
+def test_addition_holds_out_no_training_pair_in_either_order():
+    pairs = [frozenset(pair) for split in addition.splits().values() for pair in split]
+    assert len(set(pairs)) == len(pairs)

@@ -1,0 +1,310 @@
+"""Every method's gradient, against its formulas written out on full logits."""
+
+from types import SimpleNamespace
+
+import pytest
+import torch
+from parts import distance, flat_gradient, gradient_of, plain_model, plain_scores, rollout_of, trainer_of
+from tiny import save_tiny_model
+
+from rft.methods import BUILT_IN, build_algorithm
+from rft.rollout import Request, Sampling
+
+REWARDS = [[1, 0, 0, 1], [0, 0, 0, 0], [0, 1, 1, 1], [1, 1, 1, 1], [0, 0, 1, 0], [1, 0, 0, 0]] * 2
+BUDGET, TEMPERATURE, RESPONSE = 12, 0.6, 0.5
+
+
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory):
+    """A rollout, and a policy that has since moved far enough for every kind of clip to act."""
+    folder = save_tiny_model(tmp_path_factory.mktemp("model"), initializer_range=0.35)
+    trainer = trainer_of(folder, {"rollout.temperature": TEMPERATURE, "rollout.max_new_tokens": BUDGET})
+    trainer.collector.sampler.eos_ids = torch.arange(0, 64, 16)
+    requests = [Request([3 + index, 7, 9][: 1 + index % 3], index) for index in range(len(REWARDS))]
+    groups = trainer.collector.sampler.sample(requests, Sampling(4, BUDGET, TEMPERATURE))
+    responses = [response for group in groups for response in group]
+    model = plain_model(folder)
+    old = plain_scores(model, responses, TEMPERATURE).detach()
+    torch.manual_seed(1)
+    with torch.no_grad():
+        for weight in model.parameters():
+            weight += 0.011 * torch.randn_like(weight)
+    trainer.policy.model.load_state_dict(model.state_dict())
+
+    lengths = torch.tensor([len(response.tokens) for response in responses])
+    rewards = torch.tensor(REWARDS, dtype=torch.float64)
+    centred = rewards - rewards.mean(1, keepdim=True)
+    logp, entropy, _ = plain_scores(model, responses, TEMPERATURE)
+    old_p = old[0].exp()
+    terms = SimpleNamespace(
+        logp=logp,
+        H=entropy,
+        p=logp.exp().detach(),
+        r=(logp - old[0]).exp(),
+        A=(centred / (rewards.std(1, keepdim=True) + 1e-6)).flatten().repeat_interleave(lengths),
+        centred=centred.flatten().repeat_interleave(lengths),
+        R=rewards.flatten().repeat_interleave(lengths),
+        old_logp=old[0],
+        old_p=old_p,
+        old_H=old[1],
+        S=old_p * (old[1] + old[0]),
+        S_c=old_p * (old[1] + old[0]) - old[2],
+        live_S_c=(logp.exp() * (entropy + logp) - plain_scores(model, responses, TEMPERATURE)[2]).detach(),
+        split=lambda values: values.split(lengths.tolist()),
+        lengths=lengths,
+    )
+    # A quarter of the way through a run that started with ten times the entropy.
+    context = {"step": 3, "steps": 9, "initial_entropy": 10 * old[1].mean().item()}
+    rollout = rollout_of(old.float(), lengths.tolist(), REWARDS, entropy_response=lambda *_: -RESPONSE, **context)
+    return SimpleNamespace(trainer=trainer, model=model, responses=responses, rollout=rollout, terms=terms)
+
+
+def ours(scene, options, micro_batch_tokens=1000):
+    """At the third planned step, so that controllers have a past."""
+    algorithm = scene.trainer.updater.algorithm = build_algorithm(options)
+    scene.trainer.policy.micro_batch_tokens = micro_batch_tokens
+    for _ in range(2):
+        algorithm.method.plan(scene.rollout)
+    return gradient_of(scene.trainer, scene.responses, scene.rollout)
+
+
+def ppo(t, low=0.2, high=0.2, dual=3.0, r=None, A=None):
+    r, A = t.r if r is None else r, t.A if A is None else A
+    bounded = torch.minimum(torch.maximum(r, torch.as_tensor(1 - low)), torch.as_tensor(1 + high))
+    objective = torch.minimum(r * A, bounded * A)
+    return -(torch.where(A < 0, torch.maximum(objective, dual * A), objective) if dual else objective)
+
+
+def upper(t):
+    return -0.25 * t.p + 0.5
+
+
+def lower(t):
+    return -0.13 * t.p + 0.3
+
+
+def sigma(values):
+    return (values - values.mean()).square().mean().sqrt()
+
+
+def largest(values, count, among=True):
+    return (values >= values[torch.ones_like(values).bool() & among].sort().values[-count]) & among
+
+
+def clip_b(t, mu):
+    return (t.A < 0) & (t.S - t.S.mean() < -mu * sigma(t.S))
+
+
+def clip_v_capped(t):
+    outliers = t.S_c < -0.5 * sigma(t.S_c)
+    capped = largest(-t.S_c, int(0.03 * len(t.A)), outliers & (t.A < 0))
+    return ppo(t)[~(capped | (outliers & (t.A == 0)))].mean()
+
+
+def cov(t):
+    return (t.A - t.A.mean()) * (t.old_logp - t.old_logp.mean())
+
+
+def gspo(t, eps_low, eps_high):
+    ratios = torch.stack([log_r.mean().exp() for log_r in t.split(t.r.log())])
+    return ppo(t, eps_low, eps_high, None, ratios, torch.stack([A[0] for A in t.split(t.A)])).mean()
+
+
+def gspo_with_clip_b(t):
+    ratio = torch.cat([log_r.mean().exp().detach().expand(len(log_r)) for log_r in t.split(t.r.log())])
+    losses = t.split(ppo(t, 0.1, 0.1, None, ratio * t.r / t.r.detach()))
+    kept = [loss[~drop] for loss, drop in zip(losses, t.split(clip_b(t, 0.5)), strict=True)]
+    return torch.stack([loss.mean() for loss in kept if len(loss)]).mean()
+
+
+def pi_alpha(t, target, kp=1.0, ki=0.01):
+    return (kp + 2 * ki) * (t.old_H.mean() - target)
+
+
+def entropic_code(t):
+    term = (t.r * t.A.abs())[t.p > 0.5].sum() / (t.old_p > 0.5).sum()
+    return ppo(t).mean() - pi_alpha(t, 1.5) * term
+
+
+def dmmpt(t):
+    calm = torch.cat([(H.mean() < 1.2).expand(len(H)) for H in t.split(t.old_H)])
+    return (ppo(t) * ~((t.R == 1) & calm & (t.old_p >= 0.6))).mean()
+
+
+def sapo(t):
+    temperature = torch.where(t.A > 0, 1.0, 1.05)
+    return (-4 / temperature * torch.sigmoid(temperature * (t.r - 1)) * t.A).mean()
+
+
+def steer_below_a_ceiling(t):
+    calm = torch.cat([(H.mean() < 1.01 * 1.05 * t.old_H.mean()).expand(len(H)) for H in t.split(t.H)])
+    assert t.alpha < 0 < calm.sum() < len(calm)
+    return (ppo(t) + t.alpha * t.H * calm).mean()
+
+
+def widened(inside, otherwise):
+    return torch.where(inside, 0.6, otherwise)
+
+
+FORMULAS = [
+    ("grpo", {}, lambda t: ppo(t).mean()),
+    ("grpo", {"dual_clip": 1.1}, lambda t: ppo(t, dual=1.1).mean()),
+    (
+        "grpo",
+        {"aggregation": "sequence_mean"},
+        lambda t: torch.stack([x.mean() for x in t.split(ppo(t))]).mean(),
+    ),
+    ("clip_b", {"mu": 1}, lambda t: ppo(t)[~clip_b(t, 1)].mean()),
+    ("clip_b", {"mu": 1, "renormalise": False}, lambda t: (ppo(t) * ~clip_b(t, 1)).mean()),
+    (
+        "clip_b",
+        {"mu": 1, "mu_plus": 1, "samples": "all"},
+        lambda t: ppo(t)[(t.S - t.S.mean()).abs() <= sigma(t.S)].mean(),
+    ),
+    ("clip_v", {"mu": 1, "cap": None}, lambda t: ppo(t)[~((t.A <= 0) & (t.S_c < -sigma(t.S_c)))].mean()),
+    ("clip_v", {"mu": 0.5, "cap": 0.03}, clip_v_capped),
+    ("sign_mask", {}, lambda t: ppo(t)[(t.A > 0) & (t.S > 0)].mean()),
+    ("sign_mask", {"other_samples": "keep"}, lambda t: ppo(t)[(t.A <= 0) | (t.S > 0)].mean()),
+    (
+        "sign_mask",
+        {"action": "mask", "samples": "negative", "sign": "negative"},
+        lambda t: ppo(t)[~((t.A < 0) & (t.S < 0))].mean(),
+    ),
+    ("group_mask", {"tau": 0.5}, lambda t: ppo(t)[~((t.A > 0) & (t.old_p > 0.5))].mean()),
+    ("region_clip", {"width": 0.6, "others": "freeze"}, lambda t: ppo(t, 0, widened(t.p > 0.7, 0)).mean()),
+    ("region_clip", {"width": 0.6, "region": "e2"}, lambda t: ppo(t, 0.2, widened(t.p < 0.3, 0.2)).mean()),
+    (
+        "region_clip",
+        {"width": 0.6, "region": "e3", "others": "freeze"},
+        lambda t: ppo(t, widened(t.p > 0.7, 0), 0).mean(),
+    ),
+    ("region_clip", {"width": 0.6, "region": "e4"}, lambda t: ppo(t, widened(t.p < 0.3, 0.2), 0.2).mean()),
+    ("dynamic_upper", {}, lambda t: ppo(t, 0.2, upper(t)).mean()),
+    ("dynamic_lower", {}, lambda t: ppo(t, lower(t), 0.2).mean()),
+    ("id", {}, lambda t: ppo(t, 0.2, 0.5 * upper(t) + 0.5 * 0.2).mean()),
+    ("did", {"phase_ratio": 0.125}, lambda t: ppo(t, 6 / 7 * lower(t) + 0.2 / 7, upper(t)).mean()),
+    ("od", {}, lambda t: ppo(t, 0.2, upper(t)).mean()),
+    ("od", {"floor": 0.01}, lambda t: ppo(t, lower(t), 0.2).mean()),
+    ("entropic", {"target": 1.5, "tau": 0.5}, entropic_code),
+    (
+        "entropic",
+        {"target": 1.5, "tau": 0.5, "normalisation": "paper", "ki": 0},
+        lambda t: (ppo(t) - pi_alpha(t, 1.5, ki=0) * t.r * t.A.abs() * (t.p > 0.5)).mean(),
+    ),
+    (
+        "entropic",
+        {"target": 1.5, "tau": 0, "clip_low": 9, "clip_high": 9, "dual_clip": None},
+        lambda t: (-t.r * t.A * (1 + pi_alpha(t, 1.5) * t.A.sign())).mean(),
+    ),
+    ("steer", {"target": 0.01}, lambda t: (ppo(t) + t.alpha * t.H).mean()),
+    ("steer", {"target": 9, "ceiling": None}, lambda t: (ppo(t) + t.alpha * t.H).mean()),
+    ("steer", {"target": 0.105, "relative": True, "ceiling": 1.01}, steer_below_a_ceiling),
+    (
+        "steer",
+        {"target": 0.01, "actuator": "reweight"},
+        lambda t: (ppo(t) * (1 + t.alpha * t.A.sign() * (t.p > 0.5))).mean(),
+    ),
+    (
+        "steer",
+        {"target": 0.01, "actuator": "discriminator"},
+        lambda t: (ppo(t) * (1 + t.alpha * (t.A * t.live_S_c).sign())).mean(),
+    ),
+    ("clip_higher", {}, lambda t: ppo(t, 0.2, 0.28).mean()),
+    ("clip_lower", {}, lambda t: ppo(t, 0.28, 0.2).mean()),
+    ("entropy_bonus", {"coefficient": 0.1}, lambda t: (ppo(t) - 0.1 * t.H).mean()),
+    ("aec", {"target": 9, "delta": 0.05, "limit": 1}, lambda t: (ppo(t) - 0.1 * t.H).mean()),
+    ("nsr", {}, lambda t: ppo(t, A=t.R - 1).mean()),
+    ("psr", {}, lambda t: ppo(t, A=t.R).mean()),
+    ("w_reinforce", {}, lambda t: ppo(t, A=0.1 * t.R - (1 - t.R)).mean()),
+    ("clip_cov", {"share": 1}, lambda t: (ppo(t, 1, 1, None) * ~((cov(t) > 1) & (cov(t) < 5))).mean()),
+    (
+        "kl_cov",
+        {"share": 0.05},
+        lambda t: (-t.r * t.A + t.r.log().abs() * largest(cov(t), int(0.05 * len(t.A)))).mean(),
+    ),
+    ("dmmpt", {"tau": 0.6, "sigma": 1.2}, dmmpt),
+    ("top_entropy", {}, lambda t: ppo(t, 0.2, 0.28)[t.old_H >= t.old_H.quantile(0.8)].mean()),
+    ("gspo", {}, lambda t: gspo(t, 3e-4, 4e-4)),
+    (
+        "gspo",
+        {"clip_low": 0.1, "clip_high": 0.1, "filters": [{"name": "clip_b", "mu": 0.5}]},
+        gspo_with_clip_b,
+    ),
+    ("sapo", {}, sapo),
+    ("cispo", {}, lambda t: (-t.r.clamp(0, 1.28).detach() * t.A * t.logp).mean()),
+    ("dr_grpo", {}, lambda t: ppo(t, A=t.centred).sum() / (len(t.lengths) * BUDGET)),
+]
+
+FLAT = {"upper_slope": 0, "upper_intercept": 0.2, "lower_slope": 0, "lower_intercept": 0.2}
+NEUTRAL = {
+    "clip_b": {"mu": 1e6},
+    "clip_v": {"mu": 1e6},
+    "group_mask": {"tau": 1},
+    "region_clip": {"width": 0.2, "region": "e2"},
+    **dict.fromkeys(["dynamic_upper", "dynamic_lower", "id", "did", "od"], FLAT),
+    "entropic": {"kp": 0, "ki": 0},
+    "steer": {"target": 0.01, "start": 9},
+    "clip_higher": {"clip_high": 0.2},
+    "clip_lower": {"clip_low": 0.2},
+    "entropy_bonus": {"coefficient": 0},
+    "aec": {"target": 9, "delta": 0},
+    "clip_cov": {"share": 0, "clip_low": 0.2, "clip_high": 0.2, "dual_clip": 3},
+    "dmmpt": {"sigma": 0},
+    "top_entropy": {"quantile": 0, "clip_high": 0.2},
+    "dr_grpo": {"aggregation": "token_mean", "divide_by_std": True},
+}
+
+
+def test_every_method_has_a_formula():
+    assert {name for name, _, _ in FORMULAS} == set(BUILT_IN)
+
+
+@pytest.mark.parametrize(("name", "options", "formula"), FORMULAS, ids=[case[0] for case in FORMULAS])
+def test_the_gradient_follows_the_formula_at_any_micro_batch_size(scene, name, options, formula):
+    options = {"name": name, **options}
+    result, plain = ours(scene, options), ours(scene, {})
+    scene.terms.alpha = result.selection.plan.metrics.get("control/alpha")
+    loss = formula(scene.terms)
+    loss.backward(retain_graph=True)
+
+    assert distance(result.gradient, flat_gradient(scene.model)) < 1e-4
+    if "actuator" not in options:
+        assert result.trace.loss.sum().item() == pytest.approx(loss.item(), abs=1e-4)
+    for micro_batch_tokens in (1, 70):
+        assert distance(ours(scene, options, micro_batch_tokens).gradient, result.gradient) < 1e-4
+    if options != {"name": "grpo"}:
+        assert distance(result.gradient, plain.gradient) > 2e-3
+
+
+@pytest.mark.parametrize("name", NEUTRAL)
+def test_the_neutral_setting_is_grpo_and_counts_as_touching_nothing(scene, name):
+    result = ours(scene, {"name": name, **NEUTRAL[name]})
+    assert distance(result.gradient, ours(scene, {}).gradient) < 1e-5
+    assert not result.trace.touched.any()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"name": "sapo"}, {"name": "cispo"}, {"name": "kl_cov"}, {"name": "gspo", "aggregation": "token_mean"}],
+)
+def test_other_objectives_are_grpo_at_ratio_one(scene, options):
+    gradients = []
+    for section in (options, {}):
+        scene.trainer.updater.algorithm = build_algorithm(section)
+        gradients.append(gradient_of(scene.trainer, scene.responses, scene.rollout, on_policy=True).gradient)
+    assert distance(*gradients) < 1e-5
+
+
+def test_clip_cov_draws_its_share_from_the_candidates_whatever_the_micro_batch(scene):
+    dropped = [~ours(scene, {"name": "clip_cov", "share": 0.03}, size).selection.kept for size in (1, 1000)]
+    candidates = (cov(scene.terms) > 1) & (cov(scene.terms) < 5)
+    assert torch.equal(*dropped)
+    assert dropped[0].sum() == int(0.03 * len(candidates)) < candidates.sum()
+    assert candidates[dropped[0]].all()
+
+
+def test_clipped_tokens_are_counted(scene):
+    t = scene.terms
+    expected = ((t.A > 0) & (t.r > 1.2)) | ((t.A < 0) & ((t.r < 0.8) | (t.r > 3)))
+    assert expected.any()
+    assert torch.equal(ours(scene, {}).trace.clipped.bool(), expected)

@@ -1,0 +1,212 @@
+"""Which answer is taken from a completion, and which answers count as equal."""
+
+import json
+import random
+import time
+from fractions import Fraction
+
+import pytest
+
+from rft.config import GraderSettings
+from rft.data import load_problems
+from rft.data.golds import extract_gold
+from rft.reward import Grader
+from rft.reward.extract import extract_answer
+
+
+@pytest.fixture(scope="module")
+def grader():
+    with Grader("math", GraderSettings(workers=1, timeout=60)) as grader:
+        yield grader
+
+
+def boxed(answer):
+    return rf"So it is $\boxed{{{answer}}}$."
+
+
+@pytest.mark.parametrize(
+    ("completion", "answer"),
+    [
+        (r"\boxed{\frac{1}{2}}", r"\frac{1}{2}"),
+        (r"\boxed{\{1, 2\}}", r"\{1, 2\}"),
+        (r"\boxed{\left\{ 1 \right.}", r"\left\{ 1 \right."),
+        (r"\fbox{5}", "5"),
+        (r"$\boxed 5$", "5"),
+        (r"\boxed{\boxed{5}}", "5"),
+        (r"a stray { and then \boxed{5}", "5"),
+        (r"\boxed{3}. No, that is wrong. \boxed{5}", "5"),
+        (r"The final answer is $3$. I hope it is correct. \boxed{5}", "5"),
+        (r"\boxed{5}, in a \boxed{} as asked", "5"),
+        (r"\boxed{3} but then \boxed{5", "3"),
+        (r"\boxed{3} \boxed{5}", "3, 5"),
+        ("\\boxed{3}\n\\boxed{5}", "3, 5"),
+        (r"\boxed{3}, \boxed{5}", "3, 5"),
+        (r"$\boxed{3}$ and $\boxed{5}$", "3, 5"),
+        (r"\[\boxed{5}\] \[\boxed{5}\]", "5"),
+        ("\\boxed{5}\nAnswer: five apples", "5"),
+        ("Working.\nAnswer: 34", "34"),
+        ("Answer: 3\nNo.\r\nanswer: 34\r\nThat is all.", "34"),
+        ("**Final Answer:** 34", "34"),
+        ("**Answer**: **34**", "34"),
+        ("### Answer:\n\\[\n34\n\\]", "34"),
+        ("So we are done. Answer: 34", "34"),
+        ("we try n = 5 and then", None),
+        ("let me check that answer: 5", None),
+        (r"\boxed{5", None),
+        (r"\boxed{ }", None),
+        (r"Answer: \boxed{5", None),
+        ("Answer:", None),
+        ("", None),
+    ],
+)
+def test_extraction(completion, answer):
+    assert extract_answer(completion) == answer
+
+
+@pytest.mark.parametrize(
+    ("reference", "gold"),
+    [
+        ("4 * 2 = <<4*2=8>>8\n#### 2,125", "2125"),
+        ("Less. #### -3", "-3"),
+        ("#### 1,3", "1,3"),
+        ("It follows.\nA: 18", "18"),
+        (r"Hence \(\boxed{x+1}\).", "x+1"),
+        (" 025 ", "025"),
+        (r"\frac{11}{2^{20}", r"\frac{11}{2^{20}}"),
+        ("\x0crac{7}{12}", r"\frac{7}{12}"),
+    ],
+)
+def test_gold_of_a_reference(reference, gold):
+    assert extract_gold(reference) == gold
+
+
+@pytest.mark.parametrize(
+    "unit",
+    ["\\boxed{", "\\boxed{1}", "\\boxed{}", "\\boxed ", "}", "\\", " ", "\n", "*", ". ", "Answer: ", "1,"],
+)
+@pytest.mark.parametrize("frame", ["{}", "Answer: 1{}x", "\\boxed{{{}"])
+def test_a_looping_completion_is_graded_in_linear_time(grader, frame, unit):
+    completion = frame.format(unit * 30_000)
+    start = time.thread_time()
+    graded = grader.submit([completion], ["34"])
+    assert time.thread_time() - start < 1
+    assert graded.result()[0].reward == 0
+
+
+EQUAL = [
+    ("025", "25"),
+    ("033", "33"),
+    ("27.0", "27"),
+    ("2,125", "2125"),
+    (r"10,\!080", r"10\,080"),
+    ("18", r"\$18.00"),
+    ("18", "18 dollars per day"),
+    ("5", r"5 \text{ cm}^2"),
+    ("5", "5 m"),
+    (r"2\pi", r"2\pi \text{ cm}"),
+    ("2, 3", r"3 \text{ and } 2"),
+    ("-4", "\u22124"),
+    (r"336^\circ", "336"),
+    ("\uff11\uff12", "12"),
+    ("1,2", "2,1"),
+    (r"\text{(C)}", "C"),
+    ("34", r"\mathbf{34}"),
+    ("5", "x=5"),
+    (r"\frac{1}{3}", "0.333333"),
+    (r"3\sqrt{13}", r"\sqrt{117}"),
+    ("6 - 5i", "-5i + 6"),
+    ("a+b+c", "c+b+a"),
+    (r"(\sqrt{2}+1)^2", r"3+2\sqrt{2}"),
+    (r"$\frac{1}{2}$.", "0.5"),
+    (r"\[ [0, \infty) \]", r"\left[0, \infty\right)"),
+    (r"\begin{pmatrix} 1/2 \\ 2 \end{pmatrix}", r"\begin{pmatrix}0.5\\2\end{pmatrix}"),
+    ("1e-5", "10^{-5}"),
+    ("4.5e33", r"4.5 \times 10^{33}"),
+    ("2e-1", "-1+2e"),
+    ("-3./2", "-1.5"),
+    ("5000000", r"5\text{ million}"),
+    ("52_8", "52_{8}"),
+    (r"\frac{-4 \pm \sqrt{31}}{15}", r"\dfrac{-4\pm\sqrt{31}}{15}"),
+]
+DOCUMENTED_LENIENCE = [("5", "2+3"), ("5", "1+1=5"), ("10", r"10\%"), ("0.1", r"10\%")]
+UNEQUAL = [
+    ("49", "149"),
+    ("105263157894736842", "105263157894736848"),
+    ("(1,2)", "(2,1)"),
+    (r"\pm 2021", "2021"),
+    ("5", r"5 \text{ or } 6"),
+    ("5", "5 or six"),
+    ("5", r"5 \text{ or more}"),
+    ("5", "3, 5"),
+    ("3", "1 2"),
+    ("1,3", "1.3"),
+    (r"\frac{1}{3}", "0.333"),
+    (r"3\sqrt{13}", "3"),
+    ("6 - 5i", "5"),
+    ("2", "2t"),
+    ("2t", "2"),
+    ("5", r"5\text{ million}"),
+    ("5", "5 million people"),
+    ("52_8", "52_9"),
+    ("0.0000001", "0.0000004"),
+    ("0", "0.0000004"),
+    (r"\frac{1}{2^{99}}", r"\frac{1}{2^{98}}"),
+    (r"\frac{1}{2004!}", r"\frac{1}{2006!}"),
+    ("5", "$"),
+    ("5", "\ud800\x00"),
+    ("5", "0+" * 1000 + "5"),
+]
+
+
+@pytest.mark.parametrize(("gold", "answer"), EQUAL + DOCUMENTED_LENIENCE)
+def test_equal_answers(grader, gold, answer):
+    (verdict,) = grader.grade([boxed(answer)], [gold])
+    assert (verdict.reward, verdict.status, verdict.extracted) == (1, "correct", answer)
+
+
+@pytest.mark.parametrize(("gold", "answer"), UNEQUAL, ids=lambda text: ascii(text)[:30])
+def test_unequal_answers(grader, gold, answer):
+    (verdict,) = grader.grade([boxed(answer)], [gold])
+    assert (verdict.reward, verdict.status) == (0, "wrong")
+
+
+def test_boxes_side_by_side_match_only_a_gold_of_several_parts(grader):
+    verdicts = grader.grade([r"\boxed{3} and \boxed{5}"] * 3, ["3", "5", "5,3"])
+    assert [verdict.reward for verdict in verdicts] == [0, 0, 1]
+
+
+def test_verdicts_on_random_fractions_agree_with_exact_arithmetic(grader):
+    rng = random.Random(0)
+    spellings = [r"\frac{{{}}}{{{}}}", r"\dfrac{{{}}}{{{}}}", "{}/{}"]
+    completions, golds, expected = [], [], []
+    for _ in range(60):
+        top, bottom, factor = rng.randint(-99, 99), rng.randint(1, 10**12), rng.randint(1, 9)
+        other = top * factor + rng.choice([0, 1]), bottom * factor
+        golds.append(rng.choice(spellings).format(top, bottom))
+        completions.append(boxed(rng.choice(spellings).format(*other)))
+        expected.append(Fraction(top, bottom) == Fraction(*other))
+    assert [verdict.reward for verdict in grader.grade(completions, golds)] == expected
+
+
+def test_golds_that_are_not_maths_are_reported(grader):
+    assert grader.maths.text_only(["7", r"\frac{1}{2}", "t(0,4]", "x" * 3000]) == [2, 3]
+
+
+def test_every_real_gold_verifies_against_itself(grader, benchmark_files):
+    files = [path for path in benchmark_files.glob("*/*") if path.suffix in (".jsonl", ".parquet")]
+    golds = sorted({problem.answer for path in files for problem in load_problems(str(path)).problems})
+    verdicts = grader.grade([boxed(gold) for gold in golds], golds)
+    assert len(golds) > 3000
+    assert [gold for gold, verdict in zip(golds, verdicts, strict=True) if not verdict.reward] == []
+
+
+def test_the_grader_agrees_with_the_labels_of_real_completions(grader, benchmark_files):
+    with (benchmark_files / "completions" / "gsm8k_example_model_solutions.jsonl").open() as file:
+        rows = [json.loads(line) for line in file]
+    samples = [(row, sample) for row in rows for sample in row.values() if isinstance(sample, dict)]
+    verdicts = grader.grade(
+        [sample["solution"].replace("\nA:", "\nAnswer:") for _, sample in samples],
+        [row["ground_truth"] for row, _ in samples],
+    )
+    assert len(verdicts) == 5276
+    assert [verdict.reward for verdict in verdicts] == [sample["is_correct"] for _, sample in samples]

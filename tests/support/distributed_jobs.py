@@ -1,0 +1,89 @@
+"""What the tests of many ranks run, on two ranks and in one process alike."""
+
+import functools
+import os
+import signal
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from rewards import odd_share
+
+from rft import Config, train
+from rft.data import Problem
+from rft.methods import build_algorithm
+from rft.policy import Response
+from rft.policy.policy import local_shard, unsharded
+from rft.reward import Verdict
+from rft.rollout.collector import Group
+from rft.training.build import build_trainer, load_data
+
+
+@dataclass(frozen=True)
+class GivenRollout:
+    """Stands where the trainer's collector does."""
+
+    lengths: list[list[int]]
+    rewards: list[list[float]]
+
+    def groups(self):
+        random, groups = np.random.default_rng(0), []
+        for lengths, rewards in zip(self.lengths, self.rewards, strict=True):
+            prompt = random.integers(1, 64, 3).tolist()
+            responses = [Response(prompt, random.integers(1, 64, length).tolist()) for length in lengths]
+            verdicts = [Verdict(reward, "wrong", None) for reward in rewards]
+            groups.append(Group(Problem("", ""), responses, [""] * len(lengths), verdicts))
+        return groups
+
+    def collect_informative(self, *_):
+        # As a reward would that draws random numbers.
+        torch.rand(1 + int(os.environ.get("RANK", 0)))
+        return self.groups(), self.groups()
+
+
+def given_steps(config, method, rollout, steps, ranks):
+    """Each step's metrics, the method's state, and the weights and mean gradients after the last."""
+    trainer, start = _trainer(config.model_dump_json(), ranks)
+    for name, tensor in trainer.optimizer.tensors().items():
+        local_shard(tensor).copy_(start[name])
+    algorithm = trainer.updater.algorithm = build_algorithm(method)
+    trainer = replace(trainer, algorithm=algorithm, collector=rollout)
+    rows = [trainer.step(step + 1).metrics for step in range(steps)]
+
+    def flat(kind):
+        tensors = [tensor for name, tensor in trainer.optimizer.tensors().items() if name.startswith(kind)]
+        return torch.cat([unsharded(tensor).flatten() for tensor in tensors])
+
+    return {
+        "metrics": [{key: value for key, value in row.items() if not key.startswith("time/")} for row in rows],
+        "state": algorithm.state_dict(),
+        "weights": flat("weight/"),
+        "gradients": flat("exp_avg/"),
+        "local_weights": sum(local_shard(weight).numel() for weight in trainer.policy.parameters()),
+    }
+
+
+@functools.cache
+def _trainer(settings, ranks):
+    config = Config.model_validate_json(settings)
+    trainer = build_trainer(config, build_algorithm(config.method), load_data(config), None, ranks)
+    return trainer, {name: local_shard(tensor).clone() for name, tensor in trainer.optimizer.tensors().items()}
+
+
+def run(config, ranks, mishap=""):
+    """`mishap` strikes rank 1 in `eventful_reward`."""
+    os.environ["MISHAP"] = mishap if ranks.rank == 1 else ""
+    # The launcher signals the ranks one after the other, and the second may have stopped by then.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN if mishap == "signal the launcher" else signal.SIG_DFL)
+    return train(config)
+
+
+def eventful_reward(completion, answer):
+    match os.environ.pop("MISHAP", ""):
+        case "fail":
+            raise ValueError("no luck on rank 1")
+        case "signal this rank":
+            os.kill(os.getpid(), signal.SIGUSR2)
+        case "signal the launcher":
+            os.kill(os.getppid(), signal.SIGTERM)
+    return odd_share(completion, answer)

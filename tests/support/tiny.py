@@ -1,0 +1,59 @@
+"""Tiny random models of real architectures, and short runs on them."""
+
+import json
+
+import torch
+import transformers
+
+from rft import load_config
+from rft.policy.lab import lab_tokenizer
+
+SHAPE = {
+    "vocab_size": 64,
+    "hidden_size": 32,
+    "intermediate_size": 48,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "max_position_embeddings": 128,
+    "initializer_range": 0.2,
+    "bos_token_id": None,
+    "eos_token_id": 0,
+    "pad_token_id": None,
+}
+
+
+def save_tiny_model(folder, architecture="llama", seed=0, **changes):
+    """With the lab's tokenizer, whose 56 words are fewer than the model's ids, as in Qwen."""
+    torch.manual_seed(seed)
+    config = transformers.AutoConfig.for_model(architecture, **SHAPE | changes)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    lab_tokenizer().save_pretrained(folder)
+    return str(folder)
+
+
+def tiny_settings(model, out):
+    """A few hundredths of a second a step, with a reward that varies within most groups."""
+    return {
+        "model": model,
+        "out": str(out),
+        "steps": 4,
+        "reward": f"{__file__.replace('tiny.py', 'rewards.py')}:odd_share",
+        "data": {"train": "countdown_dev"},
+        "rollout": {"prompts": 4, "samples": 4, "max_new_tokens": 8},
+        "optim": {"lr": 3e-3},
+        "compute": {"device": "cpu"},
+    }
+
+
+def tiny_config(model, out, *overrides):
+    return load_config(None, tiny_settings(model, out), *overrides)
+
+
+def read_metrics(run, times=False):
+    rows = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+    return [{key: value for key, value in row.items() if times or not key.startswith("time/")} for row in rows]
+
+
+def read_weights(run):
+    return (run / "model" / "model.safetensors").read_bytes()
