@@ -18,7 +18,15 @@ import yaml
 
 FORMAT = 1
 # Settings that older run folders lack, with the value that they were trained with.
-LATER_SETTINGS = {"optim.decay": 0.0}
+LATER_SETTINGS = {
+    "optim.decay": 0.0,
+    "paths.nodes": 64,
+    "paths.edges": 4,
+    "paths.hops": 6,
+    "paths.skew": 1.5,
+    "paths.guided": 0.2,
+    "paths.warm_start": 1200,
+}
 UNREADABLE = (OSError, EOFError, ValueError, TypeError, KeyError, yaml.YAMLError)
 
 log = logging.getLogger("analysis")

@@ -120,6 +120,21 @@ class EvalSettings(Settings):
     """Use only the first problems of each set."""
 
 
+class PathsSettings(Settings):
+    nodes: Annotated[int, Field(ge=16, le=512)] = 64
+    """The lab task Paths: the nodes of its graph."""
+    edges: Annotated[int, Field(ge=2, le=15)] = 4
+    """The edges out of each node."""
+    hops: Annotated[int, Field(ge=2, le=32)] = 6
+    """The longest path that counts. `rollout.max_new_tokens` must be at least as large."""
+    skew: Annotated[float, Field(ge=0, le=10)] = 1.5
+    """The warm start's walks take a node's edges in proportion to 1 / rank^skew."""
+    guided: Annotated[float, Field(ge=0, le=1)] = 0.2
+    """The share of the warm start's demonstrations that follow a shortest path."""
+    warm_start: Annotated[int, Field(ge=20)] = 1200
+    """The warm start's steps."""
+
+
 class GraderSettings(Settings):
     workers: PositiveInt = 2
     """math-verify processes on each rank."""
@@ -190,7 +205,7 @@ class WandbSettings(Settings):
 
 class Config(Settings):
     model: Name
-    """A Hub id, a folder, or a lab model (`lab:countdown`, `lab:sums`)."""
+    """A Hub id, a folder, or a lab model (`lab:countdown`, `lab:sums`, `lab:paths`, `lab:chatty`)."""
     out: Name
     """The run folder."""
     seed: NonNegativeInt = 0
@@ -207,6 +222,7 @@ class Config(Settings):
     rollout: RolloutSettings = RolloutSettings()
     optim: OptimSettings = OptimSettings()
     eval: EvalSettings = EvalSettings()
+    paths: PathsSettings = PathsSettings()
     grader: GraderSettings = GraderSettings()
     compute: ComputeSettings = ComputeSettings()
     vllm: VllmSettings = VllmSettings()

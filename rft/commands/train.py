@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "config",
         metavar="CONFIG",
-        help="a YAML file, or a preset: lab, lab_sums. Optional if key=value says it all",
+        help="a YAML file, or a preset: lab, lab_sums, lab_paths, lab_chatty. Optional if key=value says it all",
     )
     parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="such as optim.lr=1e-4")
 

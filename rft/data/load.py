@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from rft.config import PathsSettings
 from rft.data.benchmarks import LAYOUTS
 from rft.data.columns import ANSWER_COLUMNS, PROMPT_COLUMNS, cell, header_names, rows_to_problems
 from rft.data.hub import HUB_SETS, HubSet, read_hub_rows
-from rft.data.lab.tasks import LAB_SETS, lab_problems
+from rft.data.lab import LAB_SETS, lab_problems
 from rft.data.problems import Problem, ProblemSet, collect
 from rft.data.readers import Row, read_rows
 from rft.data.splits import SPLITS
@@ -24,14 +25,19 @@ _SPLIT_NAME = re.compile(r"(train|test|dev|eval|val|valid|validation|data)(-\d+-
 
 
 def load_problems(
-    source: str, prompt_column: str | None = None, answer_column: str | None = None, *, or_usual: bool = False
+    source: str,
+    prompt_column: str | None = None,
+    answer_column: str | None = None,
+    *,
+    or_usual: bool = False,
+    paths: PathsSettings | None = None,
 ) -> ProblemSet:
     """Loads a registered name, a file, or `NAME=FILE`.
 
     The columns apply to files only. With `or_usual`, a file that lacks them is read by the usual names.
     """
     if source in LAB_SETS:
-        numbered = enumerate(lab_problems(source), 1)
+        numbered = enumerate(lab_problems(source, paths), 1)
         return collect(source, source, ((f"row {number}", Problem(*pair)) for number, pair in numbered))
     if source in HUB_SETS:
         return collect(source, source, _hub_problems(source, HUB_SETS[source]))

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from rft.config import ComputeSettings, Config, GraderSettings, Name, TopP, VllmSettings
+from rft.config import ComputeSettings, Config, GraderSettings, Name, PathsSettings, TopP, VllmSettings
 from rft.reward.code.sandbox import Limits
 from rft.settings import Settings
 
@@ -45,6 +45,7 @@ class Options(Settings):
     memory_gb: PositiveFloat | None = None
     """The torch sampler's budget for its cache and logits."""
     grader: GraderSettings = GraderSettings()
+    paths: PathsSettings = PathsSettings()
     sandbox: Limits = Limits()
     compute: ComputeSettings = ComputeSettings()
     vllm: VllmSettings = VllmSettings()
@@ -66,7 +67,7 @@ def options_of(config: Config) -> dict[str, Any]:
     return {
         **sampling_of(config),
         **config.data.model_dump(include={"instruction", "system", "chat", "prompt_column", "answer_column"}),
-        **config.model_dump(include={"seed", "reward", "grader"}),
+        **config.model_dump(include={"seed", "reward", "grader", "paths"}),
         "samples": config.eval.samples,
         "backend": config.rollout.backend,
         "compute": config.compute.model_dump(include={"precision", "share_prefixes", "threads"}),

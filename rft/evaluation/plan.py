@@ -8,7 +8,7 @@ from typing import Any
 
 from rft.data import ProblemSet, load_problems
 from rft.data.benchmarks import LAYOUTS
-from rft.data.lab.tasks import LAB_SETS
+from rft.data.lab import LAB_SETS
 from rft.errors import UserError, suggest
 from rft.evaluation.exam import Exam
 from rft.evaluation.options import SAMPLING, Options
@@ -75,7 +75,7 @@ def make_plan(
     columns = options.prompt_column, options.answer_column
     named_here = "prompt_column" in overrides or "answer_column" in overrides
     or_usual = len(sources) > 1 or not named_here
-    exams = [exam(load_problems(source, *columns, or_usual=or_usual)) for source in sources]
+    exams = [exam(load_problems(source, *columns, or_usual=or_usual, paths=options.paths)) for source in sources]
     names = [exam.name for exam in exams]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise UserError(f"--data: two sets are called {repeated[0]}. Name them apart, as NAME=FILE")

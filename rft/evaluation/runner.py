@@ -28,7 +28,7 @@ def evaluate(plan: Plan, regrade: bool) -> list[Store]:
         if not ranks.leader:
             held.callback(logging.disable, logging.root.manager.disable)
             logging.disable(logging.WARNING)
-        source = ranks.on_leader(lambda: resolve_model(plan.subject.source))
+        source = ranks.on_leader(lambda: resolve_model(plan.subject.source, options.paths))
         codec = TextCodec(source, options.chat, options.system)
         stores = plan.stores(ranks.on_leader(lambda: weights_id(source)))
         for store in stores:

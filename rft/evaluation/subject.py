@@ -13,7 +13,7 @@ from rft.presets import load_config
 from rft.run.folder import read_record
 from rft.settings import read_yaml, validate
 
-LAB_PRESETS = {"lab:countdown": "lab", "lab:sums": "lab_sums"}
+LAB_PRESETS = {"lab:countdown": "lab", "lab:sums": "lab_sums", "lab:paths": "lab_paths", "lab:chatty": "lab_chatty"}
 MODEL_SUFFIXES = (".safetensors", ".bin", ".json", ".jinja", ".model", ".txt")
 BLOCKS, BLOCK_BYTES = 1024, 4096
 

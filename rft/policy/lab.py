@@ -11,29 +11,29 @@ import torch
 import transformers
 from filelock import FileLock
 
-from rft.data.lab.tasks import TASKS, WORDS, lab_problems
+from rft.config import PathsSettings
+from rft.data.lab import LAB_REWARDS, Task, lab_task
 from rft.errors import UserError, suggest
 from rft.files import new_folder
 from rft.policy.packing import pad
 
 log = logging.getLogger(__name__)
 
-# Names the cached folder. Raise it with any change to the tasks or to this file's recipe.
-RECIPE_VERSION = 1
-WARM_START_STEPS = {"countdown": 1200, "sums": 1000}
 BATCH_SIZE = 64
 PEAK_LR = 5e-3
+IGNORED = -100
 
 
-def lab_model(task: str) -> Path:
-    if task not in TASKS:
-        raise UserError(f"model: there is no lab model for `{task}`. {suggest(task, TASKS)}")
+def lab_model(name: str, paths: PathsSettings | None = None) -> Path:
+    if name not in LAB_REWARDS:
+        raise UserError(f"model: there is no lab model for `{name}`. {suggest(name, LAB_REWARDS)}")
+    task = lab_task(name, paths)
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "entropy-rft"
-    folder = Path(os.environ.get("RFT_CACHE") or default) / f"{task}-v{RECIPE_VERSION}"
+    folder = Path(os.environ.get("RFT_CACHE") or default) / task.key
     if not folder.exists():
         try:
             folder.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(folder.with_suffix(".lock")):
+            with FileLock(f"{folder}.lock"):
                 if not folder.exists():
                     _build(task, folder)
         except OSError as error:
@@ -41,16 +41,16 @@ def lab_model(task: str) -> Path:
     return folder
 
 
-def lab_tokenizer() -> Any:
-    vocabulary = {word: index for index, word in enumerate(["<eos>", "<unk>", *WORDS])}
+def lab_tokenizer(words: list[str]) -> Any:
+    vocabulary = {word: index for index, word in enumerate(["<eos>", "<unk>", *words])}
     backend = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, unk_token="<unk>"))
     backend.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
     return transformers.PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="<eos>", pad_token="<eos>")
 
 
-def _build(task: str, folder: Path) -> None:
-    log.info("warm-starting the lab model for %s; this happens once", task)
-    tokenizer = lab_tokenizer()
+def _build(task: Task, folder: Path) -> None:
+    log.info("warm-starting the lab model for %s; this happens once", task.key)
+    tokenizer = lab_tokenizer(task.words)
     config = transformers.LlamaConfig(
         vocab_size=len(tokenizer),
         hidden_size=64,
@@ -76,19 +76,21 @@ def _build(task: str, folder: Path) -> None:
         tokenizer.save_pretrained(scratch)
 
 
-def _warm_start(model: Any, tokenizer: Any, task: str) -> None:
-    rng, problems, steps = random.Random(0), lab_problems(task), WARM_START_STEPS[task]
+def _warm_start(model: Any, tokenizer: Any, task: Task) -> None:
+    rng, problems, steps = random.Random(0), task.problems("train"), task.warm_start_steps
     optimizer = torch.optim.AdamW(model.parameters(), PEAK_LR, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, PEAK_LR, total_steps=steps, pct_start=0.1)
     vocabulary = tokenizer.get_vocab()
     for _ in range(steps):
         prompts = [prompt for prompt, _ in rng.sample(problems, BATCH_SIZE)]
-        texts = [f"{prompt} {TASKS[task].demonstrate(prompt, rng)} <eos>" for prompt in prompts]
-        ids = torch.from_numpy(pad([[vocabulary[word] for word in text.split()] for text in texts]))
-        # Within a task, all prompts have one length, and so have all demonstrations.
+        texts = [f"{prompt} {task.demonstrate(prompt, rng)} <eos>" for prompt in prompts]
+        sequences = [[vocabulary[word] for word in text.split()] for text in texts]
+        ids, real = (torch.from_numpy(pad(rows)) for rows in (sequences, [[1] * len(row) for row in sequences]))
+        # Within a task, all prompts have one length.
         prompt_length = len(prompts[0].split())
         logits = model(input_ids=ids[:, :-1], use_cache=False).logits[:, prompt_length - 1 :]
-        torch.nn.functional.cross_entropy(logits.flatten(0, 1), ids[:, prompt_length:].flatten()).backward()
+        targets = ids.masked_fill(real == 0, IGNORED)[:, prompt_length:]
+        torch.nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=IGNORED).backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         schedule.step()

@@ -12,7 +12,7 @@ import transformers
 from torch.utils.checkpoint import checkpoint
 from transformers.modeling_layers import GradientCheckpointingLayer
 
-from rft.config import ComputeSettings
+from rft.config import ComputeSettings, PathsSettings
 from rft.distributed import Ranks
 from rft.errors import UserError
 from rft.files import new_folder
@@ -23,13 +23,13 @@ from rft.policy.probing import measure_head, try_shared_prefixes
 MICRO_BATCH_TOKENS = {"cpu": 768, "cuda": 16384}
 
 
-def resolve_model(name: str) -> str:
+def resolve_model(name: str, paths: PathsSettings | None = None) -> str:
     """What `from_pretrained` takes for `name`. A lab model is warm-started here on first use."""
     transformers.logging.disable_progress_bar()
     if name.startswith("lab:"):
         from rft.policy.lab import lab_model
 
-        return str(lab_model(name.removeprefix("lab:")))
+        return str(lab_model(name.removeprefix("lab:"), paths))
     folder = Path(name).expanduser()
     if folder.is_dir():
         return str(folder / "model" if (folder / "run.json").exists() else folder)

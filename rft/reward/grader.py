@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from typing import Self
 
 from rft.config import GraderSettings
-from rft.data.lab.tasks import LAB_REWARDS
+from rft.data.lab import LAB_REWARDS
 from rft.errors import UserError, suggest
 from rft.plugins import is_plugin, load_plugin
 from rft.reward.maths import MathsGrader

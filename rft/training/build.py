@@ -55,10 +55,10 @@ class Data:
 def load_data(config: Config) -> Data:
     settings = config.data
     columns = settings.prompt_column, settings.answer_column
-    train = load_problems(settings.train, *columns)
+    train = load_problems(settings.train, *columns, paths=config.paths)
     if train.name in LAYOUTS:
         raise UserError(f"data.train: {train.name} is for evaluation only")
-    held_out = [load_problems(source, *columns, or_usual=True) for source in settings.eval]
+    held_out = [load_problems(source, *columns, or_usual=True, paths=config.paths) for source in settings.eval]
     for data in held_out:
         if sum(other.name == data.name for other in held_out) > 1:
             raise UserError(f"data.eval: two sets are called {data.name}. Name them apart, as NAME=FILE")
@@ -66,7 +66,7 @@ def load_data(config: Config) -> Data:
 
 
 def build_trainer(config: Config, algorithm: Algorithm, data: Data, grader: Grader, ranks: Ranks) -> Trainer:
-    source = ranks.on_leader(lambda: resolve_model(config.model))
+    source = ranks.on_leader(lambda: resolve_model(config.model, config.paths))
     codec = TextCodec(source, config.data.chat, config.data.system)
     instruction = config.data.instruction
     if instruction is None:

@@ -9,14 +9,16 @@ from PIL import Image
 from tiny import read_metrics
 
 from rft.cli import main
-from rft.data.lab.tasks import SPLITS, TASKS, WORDS, lab_problems, verify_countdown, verify_sums
+from rft.config import PathsSettings
+from rft.data.lab import SPLITS, lab_problems, lab_task
+from rft.data.lab.arithmetic import WORDS, verify_countdown, verify_sums
 from rft.policy import lab
 
 
-@pytest.mark.parametrize("task", TASKS)
-def test_splits_share_no_set_of_numbers_and_the_vocabulary_covers_them(task):
+@pytest.mark.parametrize(("task", "size"), [("countdown", 3), ("sums", 4), ("chatty", 3)])
+def test_splits_share_no_set_of_numbers_and_the_vocabulary_covers_them(task, size):
     sets = [lab_problems(task if split == "train" else f"{task}_{split}") for split in SPLITS]
-    numbers = [{tuple(sorted(prompt.split()[: TASKS[task].size])) for prompt, _ in problems} for problems in sets]
+    numbers = [{tuple(sorted(prompt.split()[:size])) for prompt, _ in problems} for problems in sets]
     assert all(first and not first & second for first, second in itertools.combinations(numbers, 2))
     assert {word for problems in sets for prompt, _ in problems for word in prompt.split()} <= set(WORDS)
 
@@ -24,7 +26,7 @@ def test_splits_share_no_set_of_numbers_and_the_vocabulary_covers_them(task):
 def test_the_countdown_verifier_agrees_with_python():
     rng, right = random.Random(0), 0
     for prompt, answer in lab_problems("countdown_test") * 10:
-        text, (*numbers, _, target) = TASKS["countdown"].demonstrate(prompt, rng), answer.split()
+        text, (*numbers, _, target) = lab_task("countdown").demonstrate(prompt, rng), answer.split()
         expected = eval(text) == int(target) and sorted(re.findall(r"\d+", text)) == sorted(numbers)
         assert verify_countdown(text, answer) == expected
         right += expected
@@ -58,11 +60,11 @@ def test_sums_needs_every_total_right(text, reward):
 
 def test_runs_that_start_together_warm_start_once(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("RFT_CACHE", str(tmp_path))
-    monkeypatch.setitem(lab.WARM_START_STEPS, "sums", 20)
+    brief = PathsSettings(warm_start=20)
     caplog.set_level("INFO", "rft")
     complete = []
     threads = [
-        threading.Thread(target=lambda: complete.append((lab.lab_model("sums") / "tokenizer.json").exists()))
+        threading.Thread(target=lambda: complete.append((lab.lab_model("paths", brief) / "tokenizer.json").exists()))
         for _ in range(3)
     ]
     for action in (threading.Thread.start, threading.Thread.join):

@@ -13,7 +13,7 @@ import pytest
 from rft.cli import main
 from rft.data import Problem, find_overlap, load_problems
 from rft.data.hub import HUB_SETS, HubSet, HubTable
-from rft.data.lab.tasks import LAB_SETS, TASKS
+from rft.data.lab import LAB_REWARDS, LAB_SETS
 from rft.data.problems import collect
 from rft.errors import UserError
 
@@ -129,7 +129,7 @@ def test_overlap_ignores_typesetting_only(a, b, is_same):
     assert find_overlap(theirs, ours) == [(0, 1)] * is_same
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", LAB_REWARDS)
 def test_lab_splits_do_not_overlap(task):
     assert find_overlap(load_problems(task), load_problems(f"{task}_test")) == []
 

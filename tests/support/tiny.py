@@ -6,6 +6,7 @@ import torch
 import transformers
 
 from rft import load_config
+from rft.data.lab.arithmetic import WORDS
 from rft.policy.lab import lab_tokenizer
 
 SHAPE = {
@@ -28,7 +29,7 @@ def save_tiny_model(folder, architecture="llama", seed=0, **changes):
     torch.manual_seed(seed)
     config = transformers.AutoConfig.for_model(architecture, **SHAPE | changes)
     transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
-    lab_tokenizer().save_pretrained(folder)
+    lab_tokenizer(WORDS).save_pretrained(folder)
     return str(folder)
 
 

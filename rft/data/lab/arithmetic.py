@@ -1,27 +1,16 @@
-"""Two generated tasks with exact verifiers. Words are separated by spaces, and each is one token."""
+"""Countdown and Sums."""
 
 import functools
 import itertools
 import random
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from rft.data.lab.task import Pair, Task
 
 LARGEST_NUMBER = 48
 WORDS = ["+", "-", "=", ",", ":", *map(str, range(LARGEST_NUMBER + 1))]
-SPLITS = ("train", "dev", "test")
 
 Numbers = tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Task:
-    size: int
-    """How many numbers a problem has."""
-    pose: Callable[[Numbers], list[tuple[str, str]]]
-    """Every (prompt, answer) that these numbers give."""
-    verify: Callable[[str, str], float]
-    demonstrate: Callable[[str, random.Random], str]
-    """An imperfect response to a prompt, for the warm start."""
 
 
 def _words(*parts: object) -> str:
@@ -42,7 +31,7 @@ def _expressions(numbers: Numbers) -> list[tuple[str, int]]:
     ]
 
 
-def _pose_countdown(numbers: Numbers) -> list[tuple[str, str]]:
+def pose_countdown(numbers: Numbers) -> list[Pair]:
     targets = {value for _, value in _expressions(numbers)}
     return [
         (_words(*order, "=", target, ":"), _words(*order, "=", target))
@@ -62,7 +51,7 @@ def verify_countdown(completion: str, answer: str) -> float:
     return float(sum(int(sign + operand) for sign, operand in zip(signs, operands, strict=True)) == int(target))
 
 
-def _demonstrate_countdown(prompt: str, rng: random.Random) -> str:
+def demonstrate_countdown(prompt: str, rng: random.Random) -> str:
     """Aims at the target only half of the time, and miscopies one number in eight."""
     *numbers, target = _numbers(prompt)
     expressions = _expressions(tuple(numbers))
@@ -72,7 +61,7 @@ def _demonstrate_countdown(prompt: str, rng: random.Random) -> str:
     return " ".join(words)
 
 
-def _pose_sums(numbers: Numbers) -> list[tuple[str, str]]:
+def _pose_sums(numbers: Numbers) -> list[Pair]:
     return [
         (_words(*order, ":"), _words(*order, "=", sum(numbers)))
         for order in sorted(set(itertools.permutations(numbers)))
@@ -100,26 +89,21 @@ def _demonstrate_sums(prompt: str, rng: random.Random) -> str:
     return _running_totals(addends, slip=lambda: rng.choices((0, 1, -1), (8, 1, 1))[0])
 
 
-TASKS = {
-    "countdown": Task(3, _pose_countdown, verify_countdown, _demonstrate_countdown),
-    "sums": Task(4, _pose_sums, verify_sums, _demonstrate_sums),
-}
-LAB_REWARDS = {name: task.verify for name, task in TASKS.items()}
-LAB_SETS = {name if split == "train" else f"{name}_{split}": (name, split) for name in TASKS for split in SPLITS}
-
-
-@functools.cache
-def lab_problems(name: str) -> list[tuple[str, str]]:
-    """The (prompt, answer) pairs of a set in `LAB_SETS`.
-
-    Splits are made over multisets of numbers, so no held-out problem is a training problem reordered.
-    """
-    task_name, split = LAB_SETS[name]
-    task, rng = TASKS[task_name], random.Random(0)
-    multisets = list(itertools.combinations_with_replacement(range(1, 13), task.size))
+def split_problems(
+    size: int, pose: Callable[[Numbers], list[Pair]], split: str, held_out: int = 256, parts: int = 10
+) -> list[Pair]:
+    """Splits are made over multisets of `size` numbers, so no held-out problem is a training problem reordered."""
+    rng = random.Random(0)
+    multisets = list(itertools.combinations_with_replacement(range(1, 13), size))
     rng.shuffle(multisets)
-    tenth = len(multisets) // 10
-    chosen = {"test": multisets[:tenth], "dev": multisets[tenth : 2 * tenth], "train": multisets[2 * tenth :]}
-    problems = [problem for numbers in chosen[split] for problem in task.pose(numbers)]
+    part = len(multisets) // parts
+    chosen = {"test": multisets[:part], "dev": multisets[part : 2 * part], "train": multisets[2 * part :]}
+    problems = [problem for numbers in chosen[split] for problem in pose(numbers)]
     rng.shuffle(problems)
-    return problems if split == "train" else problems[:256]
+    return problems if split == "train" else problems[:held_out]
+
+
+COUNTDOWN = Task(
+    "countdown-v1", WORDS, functools.partial(split_problems, 3, pose_countdown), demonstrate_countdown, 1200
+)
+SUMS = Task("sums-v1", WORDS, functools.partial(split_problems, 4, _pose_sums), _demonstrate_sums, 1000)
