@@ -7,6 +7,7 @@ import pickle
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from itertools import chain
 from typing import Any
@@ -48,14 +49,23 @@ Column = tuple[str, ...]
 
 
 def rows_to_problems(
-    rows: Iterable[Row], source: str, prompt_names: Sequence[str], answer_names: Sequence[str]
+    rows: Iterable[Row],
+    source: str,
+    prompt_names: Sequence[str],
+    answer_names: Sequence[str],
+    *,
+    keep_columns: bool = False,
+    needs_answer: bool = True,
 ) -> Iterator[tuple[str, Problem]]:
     """Each row's place and problem. The first row decides which of the names are the columns."""
     rows = iter(rows)
     if (first := next(rows, None)) is None:
         return
     prompt_column = require_column(first, prompt_names, source, "prompt")
-    answer_column = require_column(first, answer_names, source, "answer")
+    if needs_answer:
+        answer_column = require_column(first, answer_names, source, "answer")
+    else:
+        answer_column = find_column(first.values, answer_names) or (answer_names[0],)
     system_column = find_column(first.values, SYSTEM_COLUMNS)
     columns = [prompt_column, answer_column, *filter(None, [system_column])]
     # DAPO repeats each row a hundred times, and serialising its cells is far cheaper than reading them.
@@ -67,10 +77,24 @@ def rows_to_problems(
                 problem = problem_of_cells[key] = _problem(*cells)
             except ValueError as error:
                 raise UserError(f"{source}, {place}: {error}") from None
-        if not problem.prompt or not problem.answer:
+        if not problem.prompt or (needs_answer and not problem.answer):
             what, column = ("answer", answer_column) if problem.prompt else ("prompt", prompt_column)
             raise UserError(f"{source}, {place} has no {what}: `{'.'.join(column)}` is missing or empty")
+        if keep_columns:
+            prompt = _structure(cells[0])
+            problem = replace(
+                problem, columns=_plain({**values, "prompt": prompt if isinstance(prompt, list) else problem.prompt})
+            )
         yield place, problem
+
+
+def _plain(value: Any) -> Any:
+    """With floats for exact decimals, as `datasets` would give a row to a reward."""
+    if isinstance(value, dict):
+        return {key: _plain(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_plain(inner) for inner in value]
+    return float(value) if isinstance(value, Decimal) else value
 
 
 def _problem(prompt: Any, answer: Any, system: Any = None) -> Problem:

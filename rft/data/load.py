@@ -31,27 +31,34 @@ def load_problems(
     *,
     or_usual: bool = False,
     paths: PathsSettings | None = None,
+    keep_columns: bool = False,
+    needs_answer: bool = True,
 ) -> ProblemSet:
     """Loads a registered name, a file, or `NAME=FILE`.
 
     The columns apply to files only. With `or_usual`, a file that lacks them is read by the usual names.
+    With `keep_columns`, the problems of a file or a Hub table carry their rows.
     """
     if source in LAB_SETS:
         numbered = enumerate(lab_problems(source, paths), 1)
         return collect(source, source, ((f"row {number}", Problem(*pair)) for number, pair in numbered))
     if source in HUB_SETS:
-        return collect(source, source, _hub_problems(source, HUB_SETS[source]))
+        return collect(source, source, _hub_problems(source, HUB_SETS[source], keep_columns))
     if source in LAYOUTS:
         return collect(source, source, LAYOUTS[source].problems(source, None))
     if source in SPLITS:
-        return _split(source, source, load_problems(SPLITS[source][0]))
+        return _split(source, source, load_problems(SPLITS[source][0], keep_columns=keep_columns))
     name, path = _locate(source)
     if name in LAYOUTS:
         return collect(name, source, LAYOUTS[name].problems(name, path))
     prompt_names = _names(prompt_column, PROMPT_COLUMNS, or_usual)
     answer_names = _names(answer_column, ANSWER_COLUMNS, or_usual)
     rows = read_rows(path, header_names(*prompt_names, *answer_names))
-    data = collect(name, source, rows_to_problems(rows, str(path), prompt_names, answer_names))
+    needs_answer = needs_answer or bool(answer_column and not or_usual)
+    problems = rows_to_problems(
+        rows, str(path), prompt_names, answer_names, keep_columns=keep_columns, needs_answer=needs_answer
+    )
+    data = collect(name, source, problems)
     return _split(name, source, data) if name in SPLITS and source.startswith(f"{name}=") else data
 
 
@@ -98,7 +105,7 @@ def _name_of(path: Path) -> str:
     return re.sub(r"[^\w-]+", "_", name).strip("_") or "problems"
 
 
-def _hub_problems(name: str, hub_set: HubSet) -> Iterator[tuple[str, Problem]]:
+def _hub_problems(name: str, hub_set: HubSet, keep_columns: bool) -> Iterator[tuple[str, Problem]]:
     answer_column = tuple(hub_set.answer_column.split("."))
 
     def answered(row: Row) -> bool:
@@ -109,5 +116,5 @@ def _hub_problems(name: str, hub_set: HubSet) -> Iterator[tuple[str, Problem]]:
         return not is_blank
 
     outer_columns = [hub_set.prompt_column.partition(".")[0], answer_column[0]]
-    rows = filter(answered, read_hub_rows(name, hub_set.table, outer_columns))
-    return rows_to_problems(rows, name, [hub_set.prompt_column], [hub_set.answer_column])
+    rows = filter(answered, read_hub_rows(name, hub_set.table, None if keep_columns else outer_columns))
+    return rows_to_problems(rows, name, [hub_set.prompt_column], [hub_set.answer_column], keep_columns=keep_columns)

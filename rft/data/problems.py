@@ -3,9 +3,10 @@
 import hashlib
 import json
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from typing import Any
 
 from rft.data.notation import canonical, normalise
 from rft.errors import UserError
@@ -18,7 +19,10 @@ class Problem:
     prompt: str
     """The bare question, without a request for a format."""
     answer: str
+    """Empty only if the set was loaded for a reward that needs none."""
     system: str | None = None
+    columns: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
+    """Its row, if that was asked for. `prompt` holds messages if the row held a chat, and otherwise text."""
 
 
 @dataclass(frozen=True)
@@ -38,17 +42,25 @@ class ProblemSet:
 
 
 def collect(name: str, source: str, rows: Iterable[tuple[str, Problem]]) -> ProblemSet:
-    """Keeps the first of each repeated prompt, and drops a prompt whose answers disagree."""
-    first: dict[tuple[str, str | None], tuple[str, Problem]] = {}
+    """Keeps the first of each repeated prompt, and drops a prompt whose answers disagree.
+
+    Without an answer it is the columns that a reward goes by, so there they tell problems apart.
+    """
+    first: dict[tuple[str | None, ...], tuple[str, Problem]] = {}
     disputed = set()
+    varying: set[str] = set()
     count = 0
     for place, problem in rows:
         count += 1
-        key = problem.prompt, problem.system
+        key = problem.prompt, problem.system, None if problem.answer else _target(problem)
         _, earlier = first.setdefault(key, (place, problem))
         if earlier.answer != problem.answer and answer_key(earlier) != answer_key(problem):
             disputed.add(key)
+        elif (ours := problem.columns) and (theirs := earlier.columns) and ours != theirs:
+            varying.update(name for name in {*ours, *theirs} if ours.get(name) != theirs.get(name))
 
+    if varying:
+        logger.warning(f"{source}: repeats of a prompt differ in {', '.join(sorted(varying))}. Rewards get the first")
     conflicts = [place for key, (place, _) in first.items() if key in disputed]
     kept = [entry for key, entry in first.items() if key not in disputed]
     if conflicts:
@@ -80,8 +92,13 @@ def answer_key(problem: Problem) -> Decimal | str:
     return canonical(normalise(problem.answer))
 
 
+def _target(problem: Problem) -> str:
+    """What a response is judged against."""
+    return problem.answer or json.dumps(problem.columns, sort_keys=True, default=str)
+
+
 def _fingerprint(problems: list[Problem]) -> str:
-    content, digest = [(p.prompt, p.answer, p.system) for p in problems], hashlib.sha256()
+    content, digest = [(p.prompt, _target(p), p.system) for p in problems], hashlib.sha256()
     for piece in json.JSONEncoder().iterencode(content):  # a set with its tests can fill gigabytes
         digest.update(piece.encode())
     return digest.hexdigest()[:16]

@@ -32,6 +32,30 @@ def test_repeats_are_merged_and_conflicts_dropped(tmp_path, caplog):
     assert "dropped 1 of 3 prompts" in caplog.text
 
 
+def test_rows_are_kept_on_request_and_change_no_identity(tmp_path, caplog):
+    chat = [{"role": "user", "content": "b"}]
+    rows = [{"problem": "a", "answer": "#### 1", "tol": [0.5]}, {"problem": chat, "answer": 2}]
+    (path := tmp_path / "set.json").write_text(json.dumps([*rows, {**rows[0], "tol": [0.1]}]))
+    bare, kept = load_problems(str(path)), load_problems(str(path), keep_columns=True)
+    assert (kept, set(kept.problems)) == (bare, set(bare.problems))
+    assert [problem.columns for problem in bare.problems] == [None, None]
+    assert [problem.columns for problem in kept.problems] == [{**rows[0], "prompt": "a"}, {**rows[1], "prompt": chat}]
+    assert type(kept.problems[0].columns["tol"][0]) is float
+    assert "repeats of a prompt differ in tol" in caplog.text
+
+
+def test_without_answers_the_columns_tell_problems_apart(tmp_path):
+    def load(*lengths, **options):
+        (path := tmp_path / "set.json").write_text(json.dumps([{"prompt": "Write.", "words": n} for n in lengths]))
+        return load_problems(str(path), keep_columns=True, **options)
+
+    loaded = load(5, 9, 5, needs_answer=False)
+    assert [(problem.answer, problem.columns["words"]) for problem in loaded.problems] == [("", 5), ("", 9)]
+    assert loaded.fingerprint != load(5, 8, needs_answer=False).fingerprint
+    with pytest.raises(UserError, match="has no answer"):
+        load(5)
+
+
 def test_the_fingerprint_follows_content_and_order(tmp_path):
     contents = [[("a", "1"), ("b", "2")], [("b", "2"), ("a", "1")], [("a", "1"), ("b", "3")]]
     assert len({load_problems(write(tmp_path / "set.jsonl", *rows)).fingerprint for rows in contents}) == 3
