@@ -12,9 +12,10 @@ OPERATIONAL_KEYS = (
     *("seed", "out", "data.eval", "eval.every", "optim.micro_batch_tokens", "rollout.memory_gb"),
     *("compute.device", "compute.threads", "compute.compile", "compute.share_prefixes"),
     "compute.activation_checkpointing",
+    *("grader.workers", "grader.timeout", "grader.memory_mb"),
     *("vllm.tensor_parallel", "vllm.memory_fraction", "vllm.sleep", "vllm.max_gap"),
 )
-OPERATIONAL_SECTIONS = ("wandb.", "checkpoint.", "log.", "ledger.", "grader.", "vllm.engine.")
+OPERATIONAL_SECTIONS = ("wandb.", "checkpoint.", "log.", "ledger.", "vllm.engine.")
 
 METHOD_NAMES = {
     "grpo": "GRPO",

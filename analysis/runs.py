@@ -19,6 +19,7 @@ import yaml
 FORMAT = 1
 # Settings that older run folders lack, with the value that they were trained with.
 LATER_SETTINGS = {
+    "grader.strict": False,
     "optim.decay": 0.0,
     "paths.nodes": 64,
     "paths.edges": 4,

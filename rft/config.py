@@ -142,6 +142,8 @@ class GraderSettings(Settings):
     """Seconds for one comparison, after which its worker is killed."""
     memory_mb: PositiveInt = 2048
     """Memory cap of each worker."""
+    strict: bool = False
+    """The maths reward refuses an answer that leaves arithmetic undone, such as 2+3 for 5."""
 
 
 class ComputeSettings(Settings):

@@ -1,21 +1,41 @@
 """Finds the final answer of a worked solution, in time linear in its length."""
 
+import contextlib
+import json
 import re
+from collections.abc import Sequence
 
 _BRACES = re.compile(r"(?P<box>\\(?:boxed|fbox)\s*\{)|\\.|[{}]", re.DOTALL)
 _BARE_BOX = re.compile(r"\\boxed +(\d+)")
 _BETWEEN_PARTS = re.compile(r"(?:[\s,;${}]|\\[][() ,;]|\\q?quad|\\text|and|or)*+")
 _SOLUTION_END = re.compile(r"(?:####|\nA:|\nAnswer:)\s*+([^\n#]++)\Z")
+_ANY_OF = re.compile(r'\{\s*"any_of"\s*:\s*\[')
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 
 
 def extract_gold(reference: str) -> str:
     """The final answer of a worked solution. A reference that is only an answer comes back as it is."""
     reference = restore_backslashes(reference).strip()
+    if alternatives(reference) != [reference]:
+        return reference
     if ending := _SOLUTION_END.search(reference):
         gold = boxed_answer(ending[1]) or ending[1]
         return gold.replace(",", "") if _THOUSANDS.fullmatch(gold) else gold
     return boxed_answer(reference) or _close_braces(reference)
+
+
+def any_of(golds: Sequence[str]) -> str:
+    """One answer that each of `golds` satisfies."""
+    distinct = list(dict.fromkeys(golds))
+    return distinct[0] if len(distinct) == 1 else json.dumps({"any_of": distinct}, ensure_ascii=False)
+
+
+def alternatives(answer: str) -> list[str]:
+    """The inverse of `any_of`. Any other answer is its own only alternative."""
+    if _ANY_OF.match(answer):
+        with contextlib.suppress(ValueError, RecursionError):
+            return [str(gold) for gold in json.loads(answer, parse_float=str)["any_of"]] or [answer]
+    return [answer]
 
 
 def restore_backslashes(text: str) -> str:

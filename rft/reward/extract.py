@@ -8,9 +8,10 @@ _ANSWER_LABEL = re.compile(r"(?:^|[.!>] ?)[ \t*#]*+(?:final )?answer\**+ ?[:\uff
 _MATHS_OPENER = re.compile(r"[\s*]*+(?:(?:\\\[|\$\$)\s*+)?")
 
 
-def extract_answer(completion: str) -> str | None:
+def extract_answer(completion: str, prompt: str = "") -> str | None:
     """The last box or, without one, what follows the last `Answer:`. No number is guessed from prose."""
-    completion = restore_backslashes(completion)
+    opened = "<think>" if prompt.rstrip().endswith("<think>") else ""
+    completion = restore_backslashes(opened + completion).rpartition("</think>")[2].partition("<think>")[0]
     return boxed_answer(completion) or _labelled_answer(completion)
 
 

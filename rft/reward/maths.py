@@ -18,8 +18,10 @@ class MathsGrader:
         self._pool = WorkerPool(settings.workers, settings.timeout, settings.memory_mb)
         self._collector = ThreadPoolExecutor(1, "verdicts")
 
-    def submit(self, completions: Sequence[str], answers: Sequence[str]) -> Future[list[Verdict]]:
-        """Returns at once."""
+    def submit(
+        self, completions: Sequence[str], answers: Sequence[str], prompts: Sequence[str] | None = None
+    ) -> Future[list[Verdict]]:
+        """Returns at once. The rendered `prompts` tell whether a completion begins inside its thinking."""
         pairs = list(zip(completions, answers, strict=True))
         comparisons: dict[tuple[str, str], Future[Comparison]] = {}
 
@@ -37,7 +39,7 @@ class MathsGrader:
             status = pending.result() if isinstance(pending, Future) else pending
             return Verdict(float(status == "correct"), status, extracted)
 
-        found = [extract_answer(completion) for completion, _ in pairs]
+        found = [extract_answer(*texts) for texts in zip(completions, prompts or [""] * len(pairs), strict=True)]
         statuses = [judge(extracted, gold) for extracted, (_, gold) in zip(found, pairs, strict=True)]
         return self._collector.submit(list, map(verdict, found, statuses))
 
