@@ -6,7 +6,6 @@ from typing import Any
 
 from rft.config import Config
 from rft.errors import UserError
-from rft.methods import build_algorithm, without_defaults
 from rft.settings import merge, parse_override, read_yaml, validate
 
 PRESETS = Path(__file__).parent
@@ -17,6 +16,8 @@ def load_config(source: str | Path | None = None, *overrides: str | Mapping[str,
 
     Every default is filled in, the method's too.
     """
+    from rft.methods import build_algorithm  # it needs torch, which `--help` should not wait for
+
     layers = [parse_override(layer) if isinstance(layer, str) else layer for layer in overrides]
     values = merge({"data": {}, "method": {"name": "grpo"}}, _override(_read_source(source), merge(*layers)))
     if not isinstance(values["method"], dict):
@@ -51,6 +52,8 @@ def _read_source(source: str | Path | None, parents: tuple[Path, ...] = ()) -> d
 
 def _override(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:
     """A resolved config spells out its method's defaults. Another method must not inherit them."""
+    from rft.methods import without_defaults
+
     old, new = lower.get("method"), upper.get("method")
     if (
         isinstance(old, dict)

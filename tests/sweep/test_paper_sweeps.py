@@ -31,7 +31,7 @@ from rft.sweep.memory import GB, estimate, find_shape
 ROOT = Path(__file__).parents[2]
 PAPERS = ["entropy_dynamics", "flexible_control", "entropic"]
 FILES = sorted(path.stem for path in ROOT.glob("sweeps/paper/*.yaml"))
-REWARD = f"{ROOT}/tests/rewards.py:starts_odd"
+REWARD = f"{ROOT}/tests/support/rewards.py:starts_odd"
 
 # The architecture, the context and the billions of parameters of each real model.
 MODELS = {
