@@ -45,6 +45,13 @@ BUILT_IN = {
     "sapo": "sapo:SAPO",
     "cispo": "cispo:CISPO",
     "dr_grpo": "dr_grpo:DrGRPO",
+    "maxrl": "maxrl:MaxRL",
+    "pass_at_k": "pass_at_k:PassAtK",
+    "pkpo": "pass_at_k:PKPO",
+    "qae": "qae:QAE",
+    "ce_gppo": "ce_gppo:CEGPPO",
+    "dppo": "dppo:DPPO",
+    "steer_reweight": "steer_reweight:SteerReweight",
 }
 
 

@@ -66,6 +66,12 @@ class Rollout(_Scored):
     entropy_response: Callable[["Term", Tensor], float] | None = None
     """Given a term and advantages, measures the change of entropy in a step, per unit of that term in the loss.
     It costs a gradient pass or two."""
+    correct: Tensor = None  # type: ignore[assignment]
+    """[prompts, samples]: true where the judge calls the answer right. If not given, a reward of 1 or more."""
+
+    def __post_init__(self) -> None:
+        if self.correct is None:
+            object.__setattr__(self, "correct", self.rewards >= 1)
 
     @property
     def progress(self) -> float:

@@ -23,5 +23,5 @@ class DMMPT(Filter):
     """Dropped tokens also leave the loss's denominator."""
 
     def keep(self, rollout: Rollout, advantage: Tensor) -> Tensor:
-        right = rollout.per_token(rollout.rewards) >= 1
+        right = rollout.per_token(rollout.correct).bool()
         return ~(right & (rollout.response_mean(rollout.entropy) < self.sigma) & (rollout.p >= self.tau))

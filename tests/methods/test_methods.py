@@ -142,6 +142,28 @@ def steer_below_a_ceiling(t):
     return (ppo(t) + t.alpha * t.H * calm).mean()
 
 
+def by_count(t, right, wrong):
+    """Advantages for groups of four, from tables by the number of right answers."""
+    rows = [[(right if reward else wrong)[sum(group)] for reward in group] for group in REWARDS]
+    return torch.tensor(rows, dtype=torch.float64).flatten().repeat_interleave(t.lengths)
+
+
+def ce_gppo(t):
+    kept = torch.where((t.A < 0) & (t.r < 0.8), 0.75 * 0.8, 0) + torch.where((t.A > 0) & (t.r > 1.2), 1.2, 0)
+    return torch.where(kept > 0, -kept * t.A * t.r / t.r.detach(), ppo(t, dual=1.3)).mean()
+
+
+def dppo(t):
+    inside = torch.where(t.A > 0, t.p - t.old_p <= 0.05, t.p - t.old_p >= -0.05)
+    return (-t.r.clamp(max=1.3).detach() * t.A * t.logp * inside).mean()
+
+
+def steer_reweight(t):
+    change = (t.A * t.r * (1 - t.p) * (t.logp + t.H)).abs().detach()
+    largest_change = (t.A * (1 - t.old_p) * (t.old_logp + t.old_H)).abs().max()
+    return (ppo(t, 0.2, 0.28, 10) * (0.8 ** (change / largest_change)).clamp(min=0.8)).mean()
+
+
 def widened(inside, otherwise):
     return torch.where(inside, 0.6, otherwise)
 
@@ -233,6 +255,21 @@ FORMULAS = [
     ("sapo", {}, sapo),
     ("cispo", {}, lambda t: (-t.r.clamp(0, 1.28).detach() * t.A * t.logp).mean()),
     ("dr_grpo", {}, lambda t: ppo(t, A=t.centred).sum() / (len(t.lengths) * BUDGET)),
+    ("maxrl", {}, lambda t: ppo(t, A=by_count(t, [0, 3, 1, 1 / 3, 0], [0, -1, -1, -1, 0])).mean()),
+    (
+        "pass_at_k",
+        {"k": 2},
+        lambda t: ppo(t, A=by_count(t, [0, 1, 5**-0.5, 0, 0], [0, -1 / 3, -(5**-0.5), 0, 0])).mean(),
+    ),
+    (
+        "pkpo",
+        {"k": 2},
+        lambda t: ppo(t, A=by_count(t, [0, 1, 4 / 9, 1 / 9, 0], [0, -1 / 3, -4 / 9, -1 / 3, 0])).mean(),
+    ),
+    ("qae", {}, lambda t: ppo(t, A=by_count(t, [0, 2, 3**0.5, 0, 0], [0, 0, 0, -2, 0])).mean()),
+    ("ce_gppo", {"dual_clip": 1.3}, ce_gppo),
+    ("dppo", {"delta": 0.05, "cap": 1.3}, dppo),
+    ("steer_reweight", {}, steer_reweight),
 ]
 
 FLAT = {"upper_slope": 0, "upper_intercept": 0.2, "lower_slope": 0, "lower_intercept": 0.2}
@@ -252,6 +289,8 @@ NEUTRAL = {
     "dmmpt": {"sigma": 0},
     "top_entropy": {"quantile": 0, "clip_high": 0.2},
     "dr_grpo": {"aggregation": "token_mean", "divide_by_std": True},
+    "ce_gppo": {"beta_low": 0, "beta_high": 0},
+    "steer_reweight": {"min_weight": 1, "clip_high": 0.2, "dual_clip": 3},
 }
 
 
@@ -285,7 +324,10 @@ def test_the_neutral_setting_is_grpo_and_counts_as_touching_nothing(scene, name)
 
 @pytest.mark.parametrize(
     "options",
-    [{"name": "sapo"}, {"name": "cispo"}, {"name": "kl_cov"}, {"name": "gspo", "aggregation": "token_mean"}],
+    [
+        *({"name": name} for name in ("sapo", "cispo", "kl_cov", "dppo", "ce_gppo")),
+        {"name": "gspo", "aggregation": "token_mean"},
+    ],
 )
 def test_other_objectives_are_grpo_at_ratio_one(scene, options):
     gradients = []
