@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from analysis import published
+from analysis import packs, published
 from analysis.arms import group_arms
 from analysis.findings.experiment import Findings, has_findings, load_findings
 from analysis.findings.pages import claims_table, pages
@@ -124,11 +124,12 @@ def _experiments() -> list[Path]:
 
 
 def _committed(checkpoint: Checkpoint, by_sweep: bool) -> Iterator[Study]:
-    """For each experiment: its findings or else every folder of runs under its results/, then its paper's tables."""
+    """For each experiment: its findings or else every sweep under its results/, then its paper's tables."""
     for experiment in _experiments():
         sweeps: dict[Path, list[Run]] = defaultdict(list)
         for run in load_runs(list(find_runs(experiment / "results"))):
-            sweeps[experiment.name / run.path.relative_to(experiment / "results").parent].append(run)
+            sweep = run.path.relative_to(experiment / "results").parent.as_posix()
+            sweeps[Path(experiment.name, sweep.removesuffix(packs.SUFFIX))].append(run)
         if has_findings(experiment) and not by_sweep:
             yield Study(experiment.name, Path(experiment.name), select([]), [], load_findings(experiment))
         else:

@@ -1,12 +1,12 @@
-"""Finds and reads run folders, finished or not, and says what it leaves out."""
+"""Finds and reads run folders, finished or not, and packs of them, and says what it leaves out."""
 
 import gzip
 import json
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.json
 import yaml
+
+from analysis import packs
 
 FORMAT = 1
 # Settings that older run folders lack, with the value that they were trained with.
@@ -69,6 +71,7 @@ class Run:
     record: dict[str, Any]
     """run.json."""
     evaluations: list[Evaluation]
+    packed_metrics: Callable[[], pd.DataFrame] | None = field(default=None, repr=False)
 
     @property
     def name(self) -> str:
@@ -101,7 +104,8 @@ class Run:
     @cached_property
     def metrics(self) -> pd.DataFrame:
         """Indexed by step. Whatever is missing or not finite is NaN, and no column is all NaN."""
-        frame = _read_metrics(self.path / "metrics.jsonl").drop_duplicates("step", keep="last").set_index("step")
+        frame = self.packed_metrics() if self.packed_metrics else _read_metrics(self.path / "metrics.jsonl")
+        frame = frame.drop_duplicates("step", keep="last").set_index("step")
         for key in frame.select_dtypes(exclude=["number", "bool"]):
             frame[key] = pd.to_numeric(frame[key], errors="coerce")
         values = frame.to_numpy(float)
@@ -118,12 +122,12 @@ class Run:
         return pd.Series(values[present], self.metrics.index[present])
 
 
-def load_runs(folders: Sequence[Path]) -> list[Run]:
-    """The runs in or below each folder, once each, in the order of the folders and then of their names."""
+def load_runs(folders: Sequence[Path | str]) -> list[Run]:
+    """The runs in or below each folder or pack, once each, in the order of the folders and then of their names."""
     paths: dict[Path, Path] = {}
-    for folder in folders:
-        if not folder.is_dir():
-            raise UserError(f"{folder} is not a folder")
+    for folder in map(Path, folders):
+        if not (folder.is_dir() or _is_pack(folder)):
+            raise UserError(f"{folder} is not a folder, nor a pack of runs (*{packs.SUFFIX})")
         found = list(find_runs(folder))
         if not found:
             raise UserError(f"{folder} holds no run: no config.yaml and no evals/, in it or below it")
@@ -132,7 +136,7 @@ def load_runs(folders: Sequence[Path]) -> list[Run]:
     runs = []
     for path in paths.values():
         try:
-            runs += _read_folder(path)
+            runs += _read_pack(path) if _is_pack(path) else _read_folder(path)
         except UNREADABLE as error:
             _leave_out(path, error)
     return runs
@@ -143,7 +147,7 @@ def read_lines(path: Path) -> list[dict[str, Any]]:
     zipped = path.with_name(path.name + ".gz")
     try:
         data = gzip.decompress(zipped.read_bytes()) if zipped.exists() and not path.exists() else path.read_bytes()
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return []
     except UNREADABLE as error:
         _leave_out(path, error)
@@ -165,15 +169,29 @@ def read_lines(path: Path) -> list[dict[str, Any]]:
 
 
 def find_runs(folder: Path, parents: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """The run folders in or below `folder`. Hidden folders and circular links are skipped."""
-    if (folder / "config.yaml").is_file() or (folder / "evals").is_dir():
+    """The run folders and packs in or below `folder`. Hidden ones and circular links are skipped."""
+    if _is_pack(folder):
+        yield folder
+    elif (folder / "config.yaml").is_file() or (folder / "evals").is_dir():
         yield folder
         # A sweep may have been given a folder that is itself a run.
         yield from (child for child in _visible(folder) if (child / "run.json").is_file())
     elif folder.resolve() not in parents:
         for child in _visible(folder):
-            if child.is_dir():
+            if child.is_dir() or _is_pack(child):
                 yield from find_runs(child, (*parents, folder.resolve()))
+
+
+def _is_pack(path: Path) -> bool:
+    return path.name.endswith(packs.SUFFIX) and path.is_file()
+
+
+def _read_pack(path: Path) -> list[Run]:
+    runs = []
+    for run in packs.read_pack(path):
+        evaluations = [_evaluation(path / run.name, result) for result in run.evaluations]
+        runs.append(Run(path / run.name, _settings(run.config, run.record), run.record, evaluations, run.metrics))
+    return runs
 
 
 def _read_metrics(path: Path) -> pd.DataFrame:
@@ -192,14 +210,20 @@ def _read_folder(path: Path) -> list[Run]:
             raise ValueError("it has no complete evaluation")
         models = sorted({evaluation.model for evaluation in evaluations})
         return [Run(path, {}, {}, [e for e in evaluations if e.model == model]) for model in models]
-    record = _read_versioned(path / "run.json")
+    record = json.loads((path / "run.json").read_bytes())
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    settings = LATER_SETTINGS | _flatten(yaml.load((path / "config.yaml").read_bytes(), loader))
+    config = yaml.load((path / "config.yaml").read_bytes(), loader)
+    return [Run(path, _settings(config, record), record, _read_evaluations(path))]
+
+
+def _settings(config: Any, record: dict[str, Any]) -> dict[str, Any]:
+    _check_format(record)
+    settings = LATER_SETTINGS | _flatten(config)
     if not (isinstance(settings.get("method.name"), str) and settings.get("model")):
         raise ValueError("its config.yaml lacks method.name or model")
     if type(settings.get("seed")) is not int or type(record.get("step") or 0) is not int:
         raise ValueError("its seed and its step must be whole numbers")
-    return [Run(path, settings, record, _read_evaluations(path))]
+    return settings
 
 
 def _read_evaluations(run: Path) -> list[Evaluation]:
@@ -207,14 +231,14 @@ def _read_evaluations(run: Path) -> list[Evaluation]:
     for label in _visible(run / "evals"):
         for path in _visible(label, ".json"):
             try:
-                evaluations.append(_read_evaluation(path))
+                evaluations.append(_evaluation(path, json.loads(path.read_bytes())))
             except UNREADABLE as error:
                 _leave_out(path, error)
     return evaluations
 
 
-def _read_evaluation(path: Path) -> Evaluation:
-    result = _read_versioned(path)
+def _evaluation(path: Path, result: dict[str, Any]) -> Evaluation:
+    _check_format(result)
     correct, samples = np.array(result["correct"]), int(result["samples"])
     counts = correct.ndim == 1 and correct.dtype.kind == "i"
     if not (counts and samples > 0 and 0 <= correct.min() <= correct.max() <= samples):
@@ -229,11 +253,9 @@ def _read_evaluation(path: Path) -> Evaluation:
     return Evaluation(path, exam, str(result["model"]), step, correct, int(result.get("timeouts") or 0))
 
 
-def _read_versioned(path: Path) -> dict[str, Any]:
-    content = json.loads(path.read_bytes())
+def _check_format(content: dict[str, Any]) -> None:
     if content["format"] > FORMAT:
         raise ValueError(f"it has format {content['format']}, and this version reads up to {FORMAT}")
-    return content
 
 
 def _flatten(values: Any, prefix: str = "") -> dict[str, Any]:

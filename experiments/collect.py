@@ -1,82 +1,84 @@
-"""Copies the lab's runs into `experiments/*/results/`, compactly and without this machine's paths.
+"""Packs the lab's finished sweeps into `experiments/EXPERIMENT/results/SWEEP.runs.parquet`.
 
-python -m experiments.collect RUNS [EXPERIMENT ...]
+python -m experiments.collect RUNS [EXPERIMENT[/SWEEP] ...]
 """
 
 import argparse
-import gzip
-import itertools
 import json
 import sys
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from analysis.packs import SUFFIX, PackedRun, write_pack
+from analysis.runs import load_runs
 from rft import UserError
-from rft.files import new_folder
-from rft.run.folder import read_jsonl, read_record
+from rft.run.folder import read_record
 from rft.sweep.expand import load_sweep
 
 EXPERIMENTS = Path(__file__).parent
 SWEEPS = EXPERIMENTS.parent / "sweeps/lab"
-DIGITS = 5
 
 
-def sources(experiment: str, runs: Path) -> dict[str, list[Path]]:
-    """The run folders of each of its sweeps, and of each probe, which writes to `RUNS/EXPERIMENT.PROBE/`."""
-    files = sorted((SWEEPS / experiment).glob("*.yaml"))
-    if not files:
-        raise UserError(f"{SWEEPS / experiment} holds no sweep")
+def sources(name: str, runs: Path) -> dict[str, list[Path]]:
+    """The run folders of each sweep that `name` covers, and of each probe, which writes to `RUNS/EXPERIMENT.PROBE/`."""
+    experiment, _, sweep = name.partition("/")
+    folder, pattern = SWEEPS / experiment, sweep or "*"
+    # An experiment of one sweep needs no folder.
+    files = sorted(folder.glob(f"{pattern}.yaml") if folder.is_dir() else SWEEPS.glob(f"{name}.yaml"))
     found = {file.stem: [run.folder for run in load_sweep(file, runs, {}).runs] for file in files}
-    return found | {probe.suffix[1:]: sorted(probe.iterdir()) for probe in runs.glob(f"{experiment}.*")}
+    found |= {probe.suffix[1:]: sorted(probe.iterdir()) for probe in runs.glob(f"{experiment}.{pattern}")}
+    if not found:
+        raise UserError(f"{SWEEPS} has no experiment or sweep called {name}")
+    return found
 
 
-def compact(run: Path, copy: Path) -> None:
-    """Keeps the config, the record, the metrics and the counts of the first and the last evaluation."""
-    record = read_record(run)
-    copy.mkdir()
-    config = yaml.safe_load((run / "config.yaml").read_bytes()) | {"out": run.name}
-    (copy / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False, default_flow_style=None, width=120))
-    (copy / "run.json").write_text(_line(record))
-    rows = ({key: _rounded(value) for key, value in row.items()} for row in read_jsonl(run / "metrics.jsonl"))
-    (copy / "metrics.jsonl.gz").write_bytes(gzip.compress("".join(map(_line, rows)).encode(), mtime=0))
-    for evaluation in run.glob("evals/*/*.json"):
-        if (summary := json.loads(evaluation.read_bytes()))["step"] in (0, record["step"]):
-            (target := copy / evaluation.relative_to(run)).parent.mkdir(parents=True, exist_ok=True)
-            target.write_text(_line(summary | {"model": config["model"]}))
+def what_to_keep(sweep: str) -> dict[str, Any]:
+    rules = yaml.safe_load((EXPERIMENTS / "kept.yaml").read_bytes())
+    return next(rule for pattern, rule in rules.items() if fnmatchcase(sweep, pattern))
 
 
-def collect(experiment: str, runs: Path, results: Path) -> None:
+def packed(folder: Path, keys: Sequence[str] = ("*",), every: int = 1, all_counts: bool = False) -> PackedRun:
+    """Without this machine's paths. kept.yaml explains the options."""
+    (run,) = load_runs([folder])
+    config = yaml.safe_load((folder / "config.yaml").read_bytes()) | {"out": folder.name}
+    if config.get("init_from"):
+        config["init_from"] = config["init_from"].removeprefix(f"{folder.resolve().parent}/")
+    evaluations = [
+        json.loads(evaluation.path.read_bytes()) | {"model": config["model"]}
+        for evaluation in run.evaluations
+        if all_counts or evaluation.step in (0, run.step)
+    ]
+    metrics = run.metrics[[key for key in run.metrics if any(fnmatchcase(key, pattern) for pattern in keys)]]
+    evaluated = metrics.filter(regex="^eval/").notna().any(axis=1)
+    metrics = metrics[evaluated | (metrics.index % every == 0) | metrics.index.isin([1, run.step])]
+    return PackedRun(folder.name, config, run.record, evaluations, metrics.reset_index)
+
+
+def collect(name: str, runs: Path, experiments: Path = EXPERIMENTS) -> None:
     """Replaces nothing unless every run has finished."""
-    found = sources(experiment, runs)
-    for run in itertools.chain(*found.values()):
+    experiment, found = name.partition("/")[0], sources(name, runs)
+    for run in (run for folders in found.values() for run in folders):
         if read_record(run).get("state") != "finished":
             fault = "has not finished" if run.exists() else "is missing"
             raise UserError(f"{run} {fault}. `make reproduce EXPERIMENTS={experiment}` trains it")
-    for name, folders in found.items():
-        with new_folder(results / name) as scratch:
-            for folder in folders:
-                compact(folder, scratch / folder.name)
-        print(results / name)
-
-
-def _rounded(value: Any) -> Any:
-    return float(f"{value:.{DIGITS}g}") if isinstance(value, float) else value
-
-
-def _line(value: Any) -> str:
-    return json.dumps(value, separators=(",", ":")) + "\n"
+    for sweep, folders in found.items():
+        kept, pack = what_to_keep(f"{experiment}/{sweep}"), experiments / experiment / "results" / (sweep + SUFFIX)
+        write_pack(pack, [packed(folder, **kept) for folder in sorted(folders)])
+        print(pack)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", type=Path, help="the --out of the lab's sweeps")
-    parser.add_argument("experiments", nargs="*", help="default: all")
+    parser.add_argument("names", nargs="*", metavar="EXPERIMENT[/SWEEP]", help="default: every folder of sweeps/lab")
     args = parser.parse_args()
     try:
-        for experiment in args.experiments or sorted(path.name for path in SWEEPS.iterdir() if path.is_dir()):
-            collect(experiment, args.runs, EXPERIMENTS / experiment / "results")
+        for name in args.names or sorted(path.name for path in SWEEPS.iterdir() if path.is_dir()):
+            collect(name, args.runs)
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

@@ -5,12 +5,13 @@ import re
 from pathlib import Path
 
 import pytest
-import yaml
+from synthetic_runs import write_bare_run, write_lines
 from tiny import read_metrics, tiny_config, tiny_settings
 
 from analysis.findings.effects import final_result
 from analysis.findings.experiment import Results, has_findings, load_findings
 from analysis.findings.pages import pages
+from analysis.packs import SUFFIX, read_pack, write_pack
 from analysis.runs import load_runs
 from experiments import collect, probing
 from experiments.entropy_dynamics import first_order
@@ -38,8 +39,8 @@ def test_the_figures_are_those_that_the_findings_draw_and_cite(found):
     cited = {
         f"{path.name}/{claim.figure}" for path, findings in found.items() for claim in findings.claims if claim.figure
     }
-    committed = {path.relative_to(ROOT / "figures").as_posix() for path in ROOT.glob("figures/**/*.*")}
-    assert committed == {f"{name}.{extension}" for name in drawn for extension in ("png", "pdf")}
+    committed = {path.relative_to(ROOT / "figures").as_posix() for path in ROOT.glob("figures/**/*.png")}
+    assert committed == {f"{name}.png" for name in drawn}
     assert cited <= drawn
 
 
@@ -55,10 +56,11 @@ def test_tables_have_five_seeds(found):
 def test_the_results_are_those_of_the_sweep_file(sweep, tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     runs = load_sweep(sweep, tmp_path, {}).runs
-    results = ROOT / "experiments" / sweep.parent.name / "results" / sweep.stem
-    assert sorted(path.name for path in results.iterdir()) == sorted(run.folder.name for run in runs)
+    pack = ROOT / "experiments" / sweep.parent.name / "results" / (sweep.stem + SUFFIX)
+    configs = {run.name: run.config for run in read_pack(pack)}
+    assert sorted(configs) == sorted(run.folder.name for run in runs)
     for run in runs:
-        stored = yaml.load((results / run.folder.name / "config.yaml").read_bytes(), yaml.CSafeLoader)
+        stored = configs[run.folder.name]
         stored["optim"].setdefault("decay", 0.0)
         planned = run.config.model_dump(mode="json")
         for key in ("model", "seed", "steps", "reward", "method", "data", "rollout", "optim"):
@@ -81,9 +83,9 @@ def test_the_results_are_those_of_the_sweep_file(sweep, tmp_path, monkeypatch):
 def test_the_reported_setting_is_the_one_that_tuning_chose(experiment, reported, tries):
     results = ROOT / "experiments" / experiment / "results"
     prefix = "decay_" if reported.startswith("decay_") else ""
-    tried = Results(results / f"{prefix}tuning").arms(tries)
+    tried = Results(results / f"{prefix}tuning{SUFFIX}").arms(tries)
     best = max(tried, key=lambda arm: final_result(arm).scores(1).mean() + final_result(arm).scores(16).mean())
-    (run,) = load_runs([results / f"{prefix}scores" / f"{reported}_seed0"])
+    run = Results(results / f"{prefix}scores{SUFFIX}").runs[reported][0]
     assert len(tried) == (6 if experiment == "steering" or reported == "entropic" else 3)
     for key in best.settings:
         assert not key.startswith(("method.", "optim.", "steps")) or run.settings[key] == best.settings[key], key
@@ -92,31 +94,48 @@ def test_the_reported_setting_is_the_one_that_tuning_chose(experiment, reported,
 def test_results_are_small_name_a_clean_commit_and_hold_no_absolute_path():
     files = [path for path in ROOT.glob("experiments/*/results/**/*") if path.is_file()]
     assert sum(path.stat().st_size for path in files) < 15e6
-    for path in (path for path in files if path.suffix != ".gz"):
-        text = path.read_text()
-        assert not re.search(r"""["' =]/\w+/""", text), path
-        assert path.name != "run.json" or re.fullmatch("[0-9a-f]{40}", json.loads(text)["commit"]), path
+    for run in (run for path in files for run in read_pack(path)):
+        assert not re.search(r"""["' =]/\w+/""", json.dumps([run.config, run.record, run.evaluations])), run.name
+        assert re.fullmatch("[0-9a-f]{40}", run.record["commit"]), run.name
 
 
-def test_a_compact_run_reads_as_the_run_did(tiny_model, tmp_path):
+def test_a_packed_run_reads_as_the_run_did(tiny_model, tmp_path):
     config = tiny_config(
         tiny_model, tmp_path / "run", {"data.eval": ["countdown_test"], "eval": {"limit": 4, "every": 2}}
     )
     train(config)
-    collect.compact(tmp_path / "run", tmp_path / "copy")
-    run, copy = load_runs([tmp_path / "run", tmp_path / "copy"])
-    assert copy.settings == run.settings | {"out": "run"}
-    assert copy.metrics.to_numpy() == pytest.approx(run.metrics.to_numpy(), rel=1e-4, nan_ok=True)
+    write_pack(pack := tmp_path / f"sweep{SUFFIX}", [collect.packed(tmp_path / "run")])
+    run, copy = load_runs([tmp_path / "run", pack])
+    assert (copy.name, copy.settings, copy.record) == ("run", run.settings | {"out": "run"}, run.record)
+    assert copy.metrics.equals(run.metrics.map(lambda value: float(f"{value:.5g}")))
     assert [(e.step, list(e.correct)) for e in copy.evaluations] == [
         (e.step, list(e.correct)) for e in run.evaluations[::2]
     ]
 
 
-def test_collecting_unfinished_runs_loses_no_result(tmp_path):
-    (kept := tmp_path / "results/curves/kept").mkdir(parents=True)
+def test_a_thinned_pack_keeps_the_ends_and_the_evaluated_steps(tmp_path):
+    run = write_bare_run(tmp_path / "run", steps=9)
+    rows = [{"step": step, "entropy": step / 10, "loss": 1} for step in range(1, 10)]
+    write_lines(run / "metrics.jsonl", [*rows[:2], rows[2] | {"eval/set/avg@8": 0.5}, *rows[3:]])
+    write_pack(pack := tmp_path / f"sweep{SUFFIX}", [collect.packed(run, ["entropy", "eval/*"], every=4)])
+    (copy,) = load_runs([pack])
+    assert list(copy.metrics) == ["entropy", "eval/set/avg@8"]
+    assert copy.series("entropy").to_dict() == {1: 0.1, 3: 0.3, 4: 0.4, 8: 0.8, 9: 0.9}
+
+
+def test_one_sweep_is_packed_alone_and_unfinished_runs_replace_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    folders = collect.sources("entropic/gains", tmp_path / "runs")["gains"]
+    for folder in folders:
+        write_bare_run(folder)
+    collect.collect("entropic/gains", tmp_path / "runs", tmp_path)
+    (pack,) = (tmp_path / "entropic/results").iterdir()
+    before = pack.read_bytes()
+    assert len(load_runs([pack])) == len(folders)
+    write_lines(folders[0] / "metrics.jsonl", [{"step": 1, "entropy": 1}])
     with pytest.raises(UserError, match="is missing"):
-        collect.collect("entropic", tmp_path / "runs", tmp_path / "results")
-    assert kept.exists()
+        collect.collect("entropic", tmp_path / "runs", tmp_path)
+    assert pack.read_bytes() == before
 
 
 def test_the_grip_probe_follows_grpo_and_its_branches_start_level(tiny_model, tmp_path):

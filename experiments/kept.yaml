@@ -1,0 +1,19 @@
+# What a pack keeps of its runs' metrics. The first pattern that matches EXPERIMENT/SWEEP applies.
+#   keys: patterns of the metrics to keep
+#   every: keep the first step, the last, each evaluated one and every Nth (default 1)
+#   all_counts: keep each problem's count of right answers at every evaluation, not only at the first and the last
+
+# Probes have few rows, and keys of their own.
+"*/first_order": {keys: ["*"]}
+"*/grip": {keys: ["*"]}
+
+# Searches for settings. The tables of the first four average entropy over every step.
+entropic/gains: &search {keys: [entropy, control/target, eval/*]}
+entrop*/tuning: *search
+flexible_control/tuning: *search
+steering/*tuning: *search
+"*/*tuning*": &thinned {keys: [entropy, reward, control/target, eval/*], every: 10}
+"*/pilot*": *thinned
+
+"*":
+  keys: [entropy, reward, reward/*, grad_norm, response_length, clip_frac, dropped_frac, clip/*, control/*, ledger/*, eval/*, time/step]
