@@ -8,7 +8,8 @@ from torch import Tensor
 from rft.methods.control.actuators import entropy_penalty
 from rft.policy.policy import local_shard
 from rft.training.sensitivity import Sensitivity
-from rft.training.update import Batch, Trace
+from rft.training.trace import Trace
+from rft.training.update import Batch
 
 REGIONS = ("e1", "e2", "e3", "e4")
 

@@ -48,23 +48,28 @@ class Trainer:
         started = time.perf_counter()
         _seed_global_generators(request_seed(config.seed, step, 0, 0))
 
+        # Sample and grade: [prompts] groups of [samples] responses.
         sampling = Sampling(settings.samples, settings.max_new_tokens, settings.temperature)
         groups, sampled = self.collector.collect_informative(
             self.stream, settings.prompts, sampling, settings.dynamic_rounds
         )
         responses = [response for group in groups for response in group.responses]
+
+        # Score: log p, H and E[S], each [tokens], flat over all responses.
         sensitivity = Sensitivity(self.policy, self.optimizer, responses, settings.temperature)
-        rollout = self._rollout(step, groups, sensitivity)
+        rollout = self._score(step, groups, sensitivity)
         gap, importance = compare_with_engine(responses, rollout.logp, config.vllm, self.policy.bf16)
         sampled_at = time.perf_counter()
 
-        # Again, since each rank has graded its own share, and a reward may draw random numbers.
+        # Plan: the method's advantages and its filters' mask, each [tokens].
+        # Seeded again, since each rank has graded its own share, and a reward may draw random numbers.
         _seed_global_generators(request_seed(config.seed, step, 0, 0))
-        masked = torch.tensor([settings.mask_truncated and response.truncated for response in responses])
-        batch = Batch(responses, rollout, self.algorithm.select(rollout, ~masked[rollout.response]), importance)
+        eligible = torch.tensor([not (settings.mask_truncated and response.truncated) for response in responses])
+        batch = Batch(responses, rollout, self.algorithm.select(rollout, eligible[rollout.response]), importance)
 
-        audited = config.ledger.every and step % config.ledger.every == 0
-        entry = ledger.Entry(sensitivity, batch) if audited else None
+        # Update, with the ledger reading entropy before and after.
+        ledger_due = config.ledger.every and step % config.ledger.every == 0
+        entry = ledger.Entry(sensitivity, batch) if ledger_due else None
         updating_at = time.perf_counter()
         update_metrics, trace = self.updater.update(batch)
         updated_at = time.perf_counter()
@@ -85,7 +90,7 @@ class Trainer:
         }
         return Step(metrics, groups, batch)
 
-    def _rollout(self, step: int, groups: list[Group], sensitivity: Sensitivity) -> Rollout:
+    def _score(self, step: int, groups: list[Group], sensitivity: Sensitivity) -> Rollout:
         optim, responses = self.config.optim, sensitivity.responses
         known = [response.scores for response in responses if response.scores is not None]
         # In bf16, the sampler's rounding would pass for a change of policy in every update after the first.

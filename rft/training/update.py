@@ -1,8 +1,16 @@
-"""The optimiser steps on one rollout. All weights and denominators are fixed before it is cut into passes."""
+"""The optimiser's updates on one rollout.
+
+A rollout is split into minibatches, one an update, and a minibatch into micro-batches, one a forward and backward
+pass. Each token's weight in the loss is fixed before that second split, so the split cannot change the result.
+
+Tensors are flat over tokens, one response after another. [T] is the rollout's tokens, [M] a minibatch's, and [t] a
+micro-batch's.
+"""
 
 import itertools
 import logging
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,14 +21,12 @@ from rft.config import Config
 from rft.errors import UserError
 from rft.methods.algorithm import Algorithm, MaskedPlan
 from rft.methods.base import LOG_RATIO_LIMIT, Loss, Rollout, Tokens, group_advantages
-from rft.methods.grpo import GRPO, clipped_loss
 from rft.policy import Policy, Response
 from rft.scoring import TokenScores
 from rft.training.optimizer import Optimizer
+from rft.training.trace import Trace
 
 log = logging.getLogger(__name__)
-
-PLAIN = GRPO()
 
 
 @dataclass(frozen=True)
@@ -29,37 +35,18 @@ class Batch:
     rollout: Rollout
     selection: MaskedPlan
     importance: Tensor | None = None
-    """[tokens]: a further weight, for a sampler whose distribution is not quite the policy's."""
+    """[T]: a further weight, for a sampler whose distribution is not quite the policy's."""
 
 
 @dataclass(frozen=True)
-class Trace:
-    """What the updates did to each token of the rollout, summed over epochs."""
+class LossGradient:
+    """The derivative of one update's loss by each token's scores. Each is [T], and 0 outside this rank's passes."""
 
-    loss: Tensor
-    kl: Tensor
-    clipped: Tensor
-    touched: Tensor
-    """Its gradient differs from plain GRPO's."""
-    predicted: Tensor
-    """-lr w S_c, where w is the weight that the loss really gave to its log-probability."""
-
-    @torch.no_grad()
-    def record(self, index: Tensor, tokens: Tokens, loss: Loss, weight: Tensor, plain_advantage: Tensor) -> None:
-        """Call it once the weighted loss has been backpropagated to `tokens`."""
-        by_logp = torch.zeros_like(weight) if tokens.logp.grad is None else tokens.logp.grad
-        plain = clipped_loss(tokens.ratio, plain_advantage, PLAIN.clip_low, PLAIN.clip_high, PLAIN.dual_clip)
-        assert plain.clipped is not None
-        # Unclipped, -r A is its own derivative by log p.
-        touched = ~torch.isclose(by_logp, weight * plain.value * ~plain.clipped, rtol=1e-4, atol=0)
-        for other in (tokens.entropy.grad, tokens.expected_s.grad):
-            if other is not None:
-                touched |= other != 0
-        self.touched[index] += touched
-        self.loss[index] += weight * loss.value
-        self.predicted[index] += by_logp * tokens.s_centred
-        if loss.clipped is not None:
-            self.clipped[index] += loss.clipped & (weight != 0)
+    by_logp: Tensor
+    by_entropy: Tensor
+    by_expected_s: Tensor
+    kl_by_logp: Tensor
+    """The KL penalty's, which `by_logp` leaves out."""
 
 
 class Updater:
@@ -69,21 +56,92 @@ class Updater:
         self.policy, self.reference, self.optimizer = policy, reference, optimizer
         self.algorithm, self.config = algorithm, config
 
-    def update(self, batch: Batch) -> tuple[dict[str, float], Trace]:
+    def update(
+        self, batch: Batch, observe: Callable[[LossGradient], None] | None = None
+    ) -> tuple[dict[str, float], Trace]:
+        """`observe` is called in each update, when the weights have their gradient and have not yet moved."""
         optim, rollout = self.config.optim, batch.rollout
         lr = self.optimizer.set_step(rollout.step, rollout.steps)
-        parts = np.array_split(np.arange(len(batch.responses)), optim.updates // optim.epochs)
-        tally = torch.zeros(5, len(rollout.logp))
-        norms = []
-        for number, part in enumerate(parts * optim.epochs):
-            self.accumulate_gradient(batch, part, Trace(*tally), on_policy=number == 0)
-            norms.append(self.optimizer.apply())
-        applied = [norm for norm in norms if math.isfinite(norm)]
-        if skipped := len(norms) - len(applied):
-            log.warning(f"step {rollout.step}: skipped {skipped} of {len(norms)} updates: non-finite gradient")
+        minibatches = np.array_split(np.arange(len(batch.responses)), optim.updates // optim.epochs)
+        trace = Trace.empty(len(rollout.logp))
+        grad_norms = []
+        for number, minibatch in enumerate(minibatches * optim.epochs):
+            gradient = self.accumulate_gradient(batch, minibatch, trace, on_policy=number == 0)
+            if observe:
+                observe(gradient)
+            grad_norms.append(self.optimizer.apply())
 
-        trace = Trace(*self.policy.ranks.sum(tally))
+        trace = trace.summed_over(self.policy.ranks)
         trace.predicted.mul_(lr)
+        return self._metrics(batch, trace, grad_norms, lr), trace
+
+    def accumulate_gradient(self, batch: Batch, minibatch: np.ndarray, trace: Trace, on_policy: bool) -> LossGradient:
+        """Backpropagates one update's loss, over the consecutive responses that `minibatch` numbers."""
+        rollout, settings = batch.rollout, self.config.rollout
+        starts = [0, *itertools.accumulate(len(response.tokens) for response in batch.responses)]
+        span = slice(starts[minibatch[0]], starts[minibatch[-1] + 1])  # M of the T tokens
+        weights = self.algorithm.weights(batch.selection, rollout.response, span, settings.max_new_tokens)  # [M]
+        if batch.importance is not None:
+            weights = weights * batch.importance[span]
+        rows = self._rows_with_gradient(batch, span, weights)
+        reference_logps = self._reference_logps(batch, rows)
+        grpo_advantage = rollout.per_token(group_advantages(rollout.rewards))  # [T]
+        by_scores, kl_by_logp = torch.zeros(3, len(rollout.logp)), torch.zeros(len(rollout.logp))
+
+        for micro_batch, scores in self.policy.passes(batch.responses, rows, settings.temperature):
+            index = torch.cat([torch.arange(starts[row], starts[row + 1]) for row in micro_batch])  # [t], into [T]
+            weight = weights[index - span.start].float()  # [t]
+
+            # From the loss back to three scores a token, where the graph is cut so that their gradients show.
+            tokens = _detached_tokens(batch, index, scores, on_policy)
+            leaves = tokens.logp, tokens.entropy, tokens.expected_s  # [t] each
+            loss = self._method_loss(tokens)
+            (weight * loss.value).sum().backward()
+            by_scores[:, index] = torch.stack([_gradient_or_zero(leaf) for leaf in leaves])
+            trace.record(index, tokens, loss, weight, by_scores[:, index], grpo_advantage[index].float())
+            if reference_logps is not None:
+                kl = k3(tokens.logp, reference_logps.pop(0))  # [t]
+                penalty = self.config.optim.kl * weight * kl
+                penalty.sum().backward()
+                kl_by_logp[index] = _gradient_or_zero(tokens.logp) - by_scores[0, index]
+                trace.loss[index] += penalty.detach()
+                trace.kl[index] += kl.detach()
+
+            # From the scores back to the model's weights.
+            pairs = zip(scores, leaves, strict=True)
+            used = [(score, leaf.grad.to(score.device)) for score, leaf in pairs if leaf.grad is not None]
+            torch.autograd.backward([score for score, _ in used], [gradient for _, gradient in used])
+        return LossGradient(by_scores[0], by_scores[1], by_scores[2], kl_by_logp)
+
+    def _rows_with_gradient(self, batch: Batch, span: slice, weights: Tensor) -> list[int]:
+        """The responses of a minibatch that need a pass."""
+        needed = weights != 0  # [M]
+        if self.algorithm.method.skips_zero_advantage and self.reference is None:
+            needed &= batch.selection.plan.advantage[span] != 0
+        return batch.rollout.response[span][needed].unique().tolist()
+
+    def _method_loss(self, tokens: Tokens) -> Loss:
+        loss = self.algorithm.method.loss(tokens)
+        if not isinstance(loss, Loss) or loss.value.shape != tokens.logp.shape or not loss.value.requires_grad:
+            raise UserError(
+                f"method {self.algorithm.name}: `loss` must return rft.Loss(value), with one differentiable "
+                "value for each token"
+            )
+        return loss
+
+    @torch.no_grad()
+    def _reference_logps(self, batch: Batch, rows: list[int]) -> list[Tensor] | None:
+        """[t] for each of this rank's passes."""
+        if self.reference is None:
+            return None
+        passes = self.reference.passes(batch.responses, rows, self.config.rollout.temperature)
+        return [scores.logp.cpu() for _, scores in passes]
+
+    def _metrics(self, batch: Batch, trace: Trace, grad_norms: list[float], lr: float) -> dict[str, float]:
+        optim = self.config.optim
+        applied = [norm for norm in grad_norms if math.isfinite(norm)]
+        if skipped := len(grad_norms) - len(applied):
+            log.warning(f"step {batch.rollout.step}: skipped {skipped} of {optim.updates} updates: non-finite gradient")
         dropped = ~batch.selection.kept
         touched = (trace.touched > 0) | (dropped & (batch.selection.plan.advantage != 0))
         metrics = {
@@ -97,54 +155,7 @@ class Updater:
         }
         if self.reference is not None:
             metrics["kl"] = trace.kl.mean().item() / optim.epochs
-        return metrics, trace
-
-    def accumulate_gradient(self, batch: Batch, part: np.ndarray, trace: Trace, on_policy: bool) -> None:
-        """Adds the gradient of one update's loss, over the consecutive responses in `part`."""
-        rollout, plan = batch.rollout, batch.selection.plan
-        starts = [0, *itertools.accumulate(len(response.tokens) for response in batch.responses)]
-        span = slice(starts[part[0]], starts[part[-1] + 1])
-        weights = self.algorithm.weights(batch.selection, rollout.response, span, self.config.rollout.max_new_tokens)
-        if batch.importance is not None:
-            weights = weights * batch.importance[span]
-        needed = weights != 0
-        if self.algorithm.method.skips_zero_advantage and self.reference is None:
-            needed &= plan.advantage[span] != 0
-        rows = rollout.response[span][needed].unique().tolist()
-        plain_advantage, anchors = group_advantages(rollout.rewards).flatten(), self._reference_logp(batch, rows)
-
-        for micro_batch, scores in self.policy.passes(batch.responses, rows, self.config.rollout.temperature):
-            index = torch.from_numpy(np.concatenate([np.arange(starts[row], starts[row + 1]) for row in micro_batch]))
-            tokens = _detached_tokens(batch, index, scores, on_policy)
-            leaves, weight = (tokens.logp, tokens.entropy, tokens.expected_s), weights[index - span.start].float()
-            loss = self._method_loss(tokens)
-            (weight * loss.value).sum().backward()
-            trace.record(index, tokens, loss, weight, plain_advantage[rollout.response[index]].float())
-            if anchors is not None:
-                kl = k3(tokens.logp, anchors.pop(0))
-                (penalty := self.config.optim.kl * weight * kl).sum().backward()
-                trace.loss[index] += penalty.detach()
-                trace.kl[index] += kl.detach()
-            pairs = zip(scores, leaves, strict=True)
-            used = [(score, leaf.grad.to(score.device)) for score, leaf in pairs if leaf.grad is not None]
-            torch.autograd.backward([score for score, _ in used], [gradient for _, gradient in used])
-
-    def _method_loss(self, tokens: Tokens) -> Loss:
-        loss = self.algorithm.method.loss(tokens)
-        if not isinstance(loss, Loss) or loss.value.shape != tokens.logp.shape or not loss.value.requires_grad:
-            raise UserError(
-                f"method {self.algorithm.name}: `loss` must return rft.Loss(value), with one differentiable "
-                "value for each token"
-            )
-        return loss
-
-    @torch.no_grad()
-    def _reference_logp(self, batch: Batch, rows: list[int]) -> list[Tensor] | None:
-        """One tensor for each of this rank's passes."""
-        if self.reference is None:
-            return None
-        passes = self.reference.passes(batch.responses, rows, self.config.rollout.temperature)
-        return [scores.logp.cpu() for _, scores in passes]
+        return metrics
 
 
 def k3(logp: Tensor, reference_logp: Tensor) -> Tensor:
@@ -154,7 +165,7 @@ def k3(logp: Tensor, reference_logp: Tensor) -> Tensor:
 
 
 def _detached_tokens(batch: Batch, index: Tensor, scores: TokenScores, on_policy: bool) -> Tokens:
-    """The loss is a function of three numbers a token. Cutting the graph there shows its gradient by each."""
+    """What a method's loss sees of a micro-batch: its scores as new leaves, and its part of the plan."""
     rollout, plan = batch.rollout, batch.selection.plan
     logp, entropy, expected_s = (score.detach().cpu().requires_grad_() for score in scores)
     return Tokens(
@@ -167,3 +178,7 @@ def _detached_tokens(batch: Batch, index: Tensor, scores: TokenScores, on_policy
         advantage=plan.advantage[index],
         extra={name: values[index] for name, values in plan.extra.items()},
     )
+
+
+def _gradient_or_zero(leaf: Tensor) -> Tensor:
+    return torch.zeros(len(leaf)) if leaf.grad is None else leaf.grad.float()

@@ -14,7 +14,8 @@ from rft.methods.base import Rollout
 from rft.policy import Response, load_policy
 from rft.reward import Grader
 from rft.training.build import build_trainer, load_data
-from rft.training.update import Batch, Trace
+from rft.training.trace import Trace
+from rft.training.update import Batch
 
 CPU = Ranks(torch.device("cpu"))
 
@@ -70,7 +71,7 @@ def gradient_of(trainer, responses, rollout, on_policy=False, eligible=None):
     eligible = torch.ones(len(rollout.logp), dtype=torch.bool) if eligible is None else eligible
     torch.manual_seed(0)
     selection = trainer.updater.algorithm.select(rollout, eligible)
-    trace = Trace(*torch.zeros(5, len(rollout.logp)))
+    trace = Trace.empty(len(rollout.logp))
     batch = Batch(responses, rollout, selection)
     trainer.updater.accumulate_gradient(batch, np.arange(len(responses)), trace, on_policy)
     return SimpleNamespace(gradient=flat_gradient(trainer.policy), trace=trace, selection=selection)
