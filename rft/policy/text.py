@@ -62,8 +62,9 @@ class TextCodec:
     def decode(self, responses: Sequence[Response]) -> list[str]:
         """The text without the closing EOS. Some models can sample ids past the tokenizer's: those have none."""
         bodies = [response.tokens if response.truncated else response.tokens[:-1] for response in responses]
-        known = [[token for token in body if token < self._known_ids] for body in bodies]
-        return [self._text(body, skip_special_tokens=True) for body in known]
+        known = [tuple(token for token in body if token < self._known_ids) for body in bodies]
+        texts = {body: self._text(list(body), skip_special_tokens=True) for body in set(known)}
+        return [texts[body] for body in known]
 
     def pieces(self, tokens: Sequence[int]) -> list[str]:
         """The text that each token adds to the one before it."""

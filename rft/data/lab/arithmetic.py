@@ -41,6 +41,7 @@ def pose_countdown(numbers: Numbers) -> list[Pair]:
     ]
 
 
+@functools.lru_cache(maxsize=1024)
 def verify_countdown(completion: str, answer: str) -> float:
     """For the answer `3 7 12 = 16`, accepts `12 + 7 - 3` and every other way to 16 with each number once."""
     *numbers, _, target = answer.split()

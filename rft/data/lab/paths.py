@@ -37,6 +37,7 @@ def distances(nodes: int, edges: int, target: int) -> dict[int, int]:
     return found
 
 
+@functools.lru_cache(maxsize=1024)
 def verify_path(completion: str, answer: str) -> float:
     """The answer is `START to TARGET in HOPS on NODES x EDGES`, so it names its own graph."""
     start, target, hops, nodes, edges = map(int, answer.split()[::2])
