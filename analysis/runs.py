@@ -4,6 +4,7 @@ import gzip
 import json
 import logging
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,17 +20,9 @@ import yaml
 from analysis import packs
 
 FORMAT = 1
-# Settings that older run folders lack, with the value that they were trained with.
-LATER_SETTINGS = {
-    "grader.strict": False,
-    "optim.decay": 0.0,
-    "paths.nodes": 64,
-    "paths.edges": 4,
-    "paths.hops": 6,
-    "paths.skew": 1.5,
-    "paths.guided": 0.2,
-    "paths.warm_start": 1200,
-}
+# Newer settings need no entry: runs now record which of theirs are defaults (see arms.py).
+EARLIEST_DEFAULTS = {"optim.decay": 0.0}
+SEED_IN_NAME = re.compile(r"[_-]?seed[_-]?(\d+)")
 UNREADABLE = (OSError, EOFError, ValueError, TypeError, KeyError, yaml.YAMLError)
 
 log = logging.getLogger("analysis")
@@ -72,6 +65,8 @@ class Run:
     """run.json."""
     evaluations: list[Evaluation]
     packed_metrics: Callable[[], pd.DataFrame] | None = field(default=None, repr=False)
+    parent: "Run | None" = field(default=None, repr=False)
+    """The run that `init_from` branched from, if it can be found."""
 
     @property
     def name(self) -> str:
@@ -84,6 +79,25 @@ class Run:
     @property
     def step(self) -> int:
         return self.record.get("step") or 0
+
+    @property
+    def parent_checkpoint(self) -> Path | None:
+        source = self.record.get("parent") or self.settings.get("init_from")
+        return Path(str(source)) if source else None
+
+    @property
+    def start(self) -> int:
+        """The steps that its weights had taken before its own first. Its metrics and evaluations count from there."""
+        name = re.fullmatch(r"step-(\d+)", self.parent_checkpoint.name) if self.parent_checkpoint else None
+        return (int(name[1]) if name else 0) + (self.parent.start if self.parent else 0)
+
+    @property
+    def lineage(self) -> tuple[int, ...]:
+        """The seeds that made it, its first ancestor's first. It tells the runs of an arm apart."""
+        if self.parent:
+            return *self.parent.lineage, self.seed
+        named = SEED_IN_NAME.findall(str(self.parent_checkpoint or ""))
+        return *map(int, named[-1:]), self.seed
 
     @property
     def train_fingerprint(self) -> str | None:
@@ -139,6 +153,9 @@ def load_runs(folders: Sequence[Path | str]) -> list[Run]:
             runs += _read_pack(path) if _is_pack(path) else _read_folder(path)
         except UNREADABLE as error:
             _leave_out(path, error)
+    known = {run.path.resolve(): run for run in runs}
+    for run in runs:
+        _find_parent(run, known)
     return runs
 
 
@@ -182,6 +199,22 @@ def find_runs(folder: Path, parents: tuple[Path, ...] = ()) -> Iterator[Path]:
                 yield from find_runs(child, (*parents, folder.resolve()))
 
 
+def _find_parent(run: Run, known: dict[Path, Run], children: tuple[Run, ...] = ()) -> None:
+    """The recorded path may be relative to anywhere, or have moved, so its end is sought in the folders above `run`."""
+    if run.parent or not (checkpoint := run.parent_checkpoint):
+        return
+    parts = (checkpoint.parent.parent if checkpoint.parent.name == "checkpoints" else checkpoint).parts
+    above = [*run.path.resolve().parents, Path.cwd()]
+    for path in (base.joinpath(*parts[first:]).resolve() for first in range(len(parts)) for base in above):
+        with suppress(*UNREADABLE):
+            if path not in known and (path / "config.yaml").is_file():
+                (known[path],) = _read_folder(path)
+        if (found := known.get(path)) and found not in (run, *children):
+            _find_parent(found, known, (run, *children))
+            run.parent = found
+            return
+
+
 def _is_pack(path: Path) -> bool:
     return path.name.endswith(packs.SUFFIX) and path.is_file()
 
@@ -218,7 +251,7 @@ def _read_folder(path: Path) -> list[Run]:
 
 def _settings(config: Any, record: dict[str, Any]) -> dict[str, Any]:
     _check_format(record)
-    settings = LATER_SETTINGS | _flatten(config)
+    settings = EARLIEST_DEFAULTS | _flatten(config)
     if not (isinstance(settings.get("method.name"), str) and settings.get("model")):
         raise ValueError("its config.yaml lacks method.name or model")
     if type(settings.get("seed")) is not int or type(record.get("step") or 0) is not int:

@@ -1,12 +1,13 @@
 """Whether a command continues the run in a folder, or would mix another run into it."""
 
+from collections.abc import Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
 from rft.config import Config
 from rft.errors import UserError
-from rft.settings import flatten, read_yaml, validate
+from rft.settings import Settings, flatten, read_yaml, validate
 
 # These decide where and how fast a run goes, and what is recorded, but not what it learns.
 # Data may move, since its content is compared.
@@ -34,6 +35,14 @@ FREE_TO_CHANGE = (
     "vllm.engine.*",
 )
 REMEDY = "Choose another out. To branch from this run, add init_from={}"
+
+
+def non_default_keys(config: Config, components: Sequence[Settings]) -> list[str]:
+    """For run.json. From the other keys, analysis learns the defaults of settings that older runs lack."""
+    chosen = config.model_dump(mode="json", exclude_defaults=True)
+    options = (component.model_dump(mode="json", exclude_defaults=True) for component in components)
+    chosen["method"] = {key: value for own in options for key, value in own.items()}
+    return [key for key, _ in flatten(chosen)]
 
 
 def check_same_settings(run: Path, config: Config, steps_done: int, follows_schedule: bool) -> None:

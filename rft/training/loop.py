@@ -14,6 +14,7 @@ from rft.policy import save_model
 from rft.reward import Grader
 from rft.run.checkpoints import find_checkpoint, load_checkpoint, save_checkpoint, serialise
 from rft.run.folder import RunFolder, checkpoints_of, step_name
+from rft.run.sameness import non_default_keys
 from rft.run.wandb import Mirror
 from rft.training import ledger
 from rft.training.build import build_trainer, load_data
@@ -57,6 +58,7 @@ def train(config: Config) -> Outcome:
         finished = ranks.on_leader(lambda: folder.finished)
         if not finished:
             ranks.on_leader(lambda: held.enter_context(folder.running()))
+            ranks.on_leader(lambda: folder.set_record(non_default=non_default_keys(config, algorithm.components)))
         ranks.on_leader(lambda: folder.note_plugins(plugins))
         if finished:
             log.info(f"{folder.path} has finished its {config.steps} steps")

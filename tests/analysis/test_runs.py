@@ -3,10 +3,13 @@ import json
 import shutil
 
 import pytest
-from synthetic_runs import write_bare_run, write_eval, write_lines, write_run
+import yaml
+from synthetic_runs import amend_record, write_bare_run, write_eval, write_lines, write_run
+from tiny import tiny_config
 
 from analysis.arms import find_baseline, group_arms
 from analysis.runs import load_runs
+from rft import train
 from rft.run.sameness import FREE_TO_CHANGE
 
 
@@ -90,6 +93,44 @@ def test_a_seed_from_before_a_setting_existed_joins_those_that_have_its_default(
     write_bare_run(tmp_path / "decaying", seed=2, optim={"lr": 1e-4, "decay": 0.5})
     seeds = {label: [run.seed for run in arm.runs] for label, arm in arms_of(tmp_path).items()}
     assert seeds == {"GRPO (optim.decay=0)": [0, 1], "GRPO (optim.decay=0.5)": [2]}
+
+
+def test_released_runs_pool_with_those_that_have_the_defaults_of_later_settings_and_options(tiny_model, tmp_path):
+    method = {"name": "clip_higher", "filters": [{"name": "top_entropy"}]}
+    changes = {"default": {}, "setting": {"optim.kl": 0.5}, "option": {"method.dual_clip": 5}}
+    for seed, (name, change) in enumerate(changes.items(), 1):
+        settings = {"steps": 1, "seed": seed, "method": method, "optim.updates": 2}
+        train(tiny_config(tiny_model, tmp_path / name, settings, change))
+    old = shutil.copytree(tmp_path / "default", tmp_path / "before")
+    config, record = yaml.safe_load((old / "config.yaml").read_text()), json.loads((old / "run.json").read_text())
+    del config["optim"]["kl"], config["method"]["dual_clip"], config["paths"], record["non_default"]
+    config["method"]["filters"] = method["filters"]
+    (old / "config.yaml").write_text(yaml.safe_dump(config | {"seed": 0}))
+    write_lines(old / "run.json", [record])
+    assert {label.partition(" (")[2]: [run.name for run in arm.runs] for label, arm in arms_of(tmp_path).items()} == {
+        "dual_clip=3, optim.kl=0)": ["before", "default"],
+        "dual_clip=3, optim.kl=0.5)": ["setting"],
+        "dual_clip=5, optim.kl=0)": ["option"],
+    }
+    assert len(group_arms(load_runs([old, tmp_path / "setting"]))) == 2
+
+
+def test_a_second_name_and_a_list_of_one_reward_make_no_second_arm(tmp_path):
+    write_bare_run(tmp_path / "a", "track", 0, reward=["math"])
+    write_bare_run(tmp_path / "b", "steer", 1, reward="math")
+    assert {label: len(arm.runs) for label, arm in arms_of(tmp_path).items()} == {"Track": 2}
+
+
+@pytest.mark.parametrize("spec", ["mine.py:Method", "mine.py:reward"])
+def test_runs_of_an_edited_file_are_not_seeds_of_one_arm(tmp_path, spec):
+    for seed, digest in enumerate(["aaaaaaaa11", "aaaaaaaa11", "bbbbbbbb22"]):
+        amend_record(write_bare_run(tmp_path / str(seed), seed=seed), plugins={spec: digest}, non_default=[])
+    write_bare_run(tmp_path / "built-in", "od")
+    assert {label: len(arm.runs) for label, arm in arms_of(tmp_path).items()} == {
+        "GRPO (version of mine.py=aaaaaaaa)": 2,
+        "GRPO (version of mine.py=bbbbbbbb)": 1,
+        "OD": 1,
+    }
 
 
 def test_a_seed_that_was_resumed_with_other_settings_stays_in_its_arm(tmp_path):

@@ -54,6 +54,10 @@ def write_bare_run(folder, method="grpo", seed=0, steps=20, state="finished", op
     return folder
 
 
+def amend_record(folder, **fields):
+    write_lines(folder / "run.json", [json.loads((folder / "run.json").read_text()) | fields])
+
+
 def write_run(folder, method="grpo", seed=0, steps=20, eval_every=10, problems=30, **settings):
     """A whole run. GRPO's entropy decays; any other method holds it near a target."""
     write_bare_run(folder, method, seed, steps, **settings)
