@@ -128,7 +128,11 @@ class Run:
         return pd.DataFrame(np.where(finite, values, np.nan)[:, kept], frame.index, frame.columns[kept]).sort_index()
 
     def series(self, key: str) -> pd.Series:
-        """One metric, at the steps that have it."""
+        """One metric, at the steps that have it. Step 0 is the evaluation of the first weights."""
+        initial = self._logged(f"initial/{key}")
+        return pd.concat([initial.rename({1: 0}), self._logged(key)]) if len(initial) else self._logged(key)
+
+    def _logged(self, key: str) -> pd.Series:
         if key not in self.metrics:
             return pd.Series(dtype=float)
         values = self.metrics.to_numpy()[:, self.metrics.columns.get_loc(key)]

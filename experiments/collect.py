@@ -52,7 +52,8 @@ def packed(folder: Path, keys: Sequence[str] = ("*",), every: int = 1, all_count
         for evaluation in run.evaluations
         if all_counts or evaluation.step in (0, run.step)
     ]
-    metrics = run.metrics[[key for key in run.metrics if any(fnmatchcase(key, pattern) for pattern in keys)]]
+    kept = [key for key in run.metrics if any(fnmatchcase(key.removeprefix("initial/"), pattern) for pattern in keys)]
+    metrics = run.metrics[kept]
     evaluated = metrics.filter(regex="^eval/").notna().any(axis=1)
     metrics = metrics[evaluated | (metrics.index % every == 0) | metrics.index.isin([1, run.step])]
     return PackedRun(folder.name, config, run.record, evaluations, metrics.reset_index)

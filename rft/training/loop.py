@@ -79,14 +79,16 @@ def _run(trainer: Trainer, folder: RunFolder, ranks: Ranks, stop: StopRequest) -
     def agreed_signal() -> int:
         return max(ranks.gather(stop.signal))
 
-    if step == 0 and config.eval.every and not agreed_signal():
-        trainer.evaluate(0)
+    initial = trainer.evaluate(0) if step == 0 and config.eval.every and not agreed_signal() else {}
     signal = agreed_signal()
     with progress_bar(config, step, ranks.leader) as show, Mirror(config, history, ranks.leader) as mirror:
         while step < config.steps and not signal:
             step = folder.step = step + 1
             result = trainer.step(step)
             row = result.metrics | ledger.resampling(history, result.metrics["entropy"])
+            if step == 1:
+                # Not a row of its own: readers count on every row being a step, with its entropy and reward.
+                row |= {f"initial/{key}": value for key, value in initial.items()}
             if due(config.eval.every):
                 row |= trainer.evaluate(step)
             history.append(row)

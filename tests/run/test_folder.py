@@ -8,6 +8,7 @@ import yaml
 from parts import plain_model
 from tiny import read_metrics, read_weights, save_tiny_model, tiny_config
 
+from analysis.runs import load_runs
 from rft import UserError, load_config, train
 from rft.run.folder import checkpoints_of, read_record
 
@@ -42,7 +43,16 @@ def test_what_a_finished_run_holds(finished, tiny_model):
     correct = json.loads((finished / "evals/step-000004/countdown_test.json").read_text())["correct"]
     assert rows[-1]["eval/countdown_test/avg@8"] == sum(correct) / 40
     assert rows[-1]["eval/countdown_test/pass@8"] == sum(count > 0 for count in correct) / 5
-    assert (finished / "evals/step-000000").is_dir()
+
+
+def test_the_first_weights_scores_start_the_curve(tiny_model, tmp_path):
+    (tmp_path / "reward.py").write_text("def short(completion, answer): return float(len(completion) % 2)")
+    settings = {"reward": f"{tmp_path}/reward.py:short", "steps": 2, "eval.every": 1}
+    run = train(tiny_config(tiny_model, tmp_path / "run", SETTINGS, settings)).folder
+    counts = [json.loads(path.read_text())["correct"] for path in sorted(run.glob("evals/*/countdown_test.json"))]
+    curve = load_runs([run])[0].series("eval/countdown_test/avg@8")
+    assert curve.to_dict() == {step: sum(correct) / 40 for step, correct in enumerate(counts)}
+    assert read_metrics(run)[0]["initial/eval/countdown_test/avg@8"] == curve[0] > 0
 
 
 @pytest.mark.parametrize("tied", [False, True])
