@@ -103,6 +103,13 @@ class OptimSettings(Settings):
 By default 768 on CPU and 16,384 on CUDA."""
 
 
+class LoraSettings(Settings):
+    rank: NonNegativeInt = 0
+    """Above 0, train LoRA adapters of this rank on every linear layer but the output layer, and freeze the rest."""
+    alpha: PositiveFloat = 32.0
+    """An adapter's output is scaled by alpha / rank."""
+
+
 class EvalSettings(Settings):
     every: NonNegativeInt = 20
     """Steps between evaluations of `data.eval`; 0 is off. The first and the last weights are evaluated too."""
@@ -223,6 +230,7 @@ class Config(Settings):
     data: DataSettings
     rollout: RolloutSettings = RolloutSettings()
     optim: OptimSettings = OptimSettings()
+    lora: LoraSettings = LoraSettings()
     eval: EvalSettings = EvalSettings()
     paths: PathsSettings = PathsSettings()
     grader: GraderSettings = GraderSettings()

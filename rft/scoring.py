@@ -161,8 +161,8 @@ class _ChunkedScores(torch.autograd.Function):
         kernel = _kernel(_chunk_gradient, ctx.head.compile)
         by_hidden = torch.empty_like(hidden)
         # Summed over chunks in fp32, even when the products are in bf16.
-        by_weight = torch.zeros_like(weight, dtype=scores[0].dtype)
-        by_bias = None if bias is None else torch.zeros_like(bias, dtype=scores[0].dtype)
+        by_weight = torch.zeros_like(weight, dtype=scores[0].dtype) if ctx.needs_input_grad[1] else None
+        by_bias = torch.zeros_like(bias, dtype=scores[0].dtype) if ctx.needs_input_grad[2] else None
         for rows in _chunks(hidden, weight):
             by_raw = kernel(
                 ctx.head,
@@ -176,9 +176,9 @@ class _ChunkedScores(torch.autograd.Function):
                 by_bias += by_raw.sum(0)
             by_raw = by_raw.to(weight.dtype)
             by_hidden[rows] = by_raw @ weight
-            if by_weight.dtype == weight.dtype:
+            if by_weight is not None and by_weight.dtype == weight.dtype:
                 by_weight.addmm_(by_raw.T, hidden[rows])
-            else:
+            elif by_weight is not None:
                 by_weight += by_raw.T @ hidden[rows]
             del by_raw
         return by_hidden, by_weight, by_bias, None, None, None

@@ -55,8 +55,10 @@ UPDATES = {
         UNEVEN,
         2,
     ),
+    "lora": ("tied", {"lora": {"rank": 3}, "ledger": {"every": 1}, "optim": {"kl": 0.1}}, {}, UNEVEN, 2),
     "own attention": ("tied", {"compute": {"share_prefixes": False}}, {}, UNEVEN, 1),
 }
+LORA_RUN = "lora.rank=3", "steps=2", "data.eval=[]", "optim.lr=1e-3", "compute.activation_checkpointing=true"
 BF16 = ("tied", {"compute": {"precision": "bf16"}, "optim": {"updates": 1}}, {}, UNEVEN, 1)
 
 
@@ -107,6 +109,7 @@ def pair(folder, updates, config, lone_prompt):
     runs = {
         "unbroken": partial(run, config("unbroken")),
         "lone prompt": partial(run, config("lone prompt", *lone_prompt)),
+        "lora run": partial(run, config("lora run", *LORA_RUN)),
         "bf16 run": partial(run, config("bf16 run", "compute.precision=bf16", "steps=2", "data.eval=[]")),
         "begun alone": partial(run, config("begun alone")),
         "signalled": partial(run, config("signalled", "eval.every=0"), mishap="signal this rank"),
@@ -187,6 +190,10 @@ def test_a_bf16_run_samples_and_trains(pair, alone):
 
 def test_a_whole_run_and_its_model_equal_one_process(pair, alone):
     assert_same_run(pair("unbroken")[0].folder, alone)
+
+
+def test_a_lora_run_and_its_merged_model_equal_one_process(pair, config):
+    assert_same_run(pair("lora run")[0].folder, train(config("lora run alone", *LORA_RUN)).folder)
 
 
 def test_a_run_with_fewer_prompts_than_ranks(pair, config, lone_prompt):

@@ -12,11 +12,12 @@ import transformers
 from torch.utils.checkpoint import checkpoint
 from transformers.modeling_layers import GradientCheckpointingLayer
 
-from rft.config import ComputeSettings, PathsSettings
+from rft.config import ComputeSettings, LoraSettings, PathsSettings
 from rft.distributed import Ranks
 from rft.errors import UserError
 from rft.files import new_folder
 from rft.policy.cpu import keep_freed_memory
+from rft.policy.lora import add_adapters
 from rft.policy.policy import Policy
 from rft.policy.probing import measure_head, try_shared_prefixes
 
@@ -56,18 +57,33 @@ def explained(source: str) -> Iterator[None]:
 
 
 def load_policy(
-    source: str, compute: ComputeSettings, ranks: Ranks, longest: int, micro_batch_tokens: int | None = None
+    source: str,
+    compute: ComputeSettings,
+    ranks: Ranks,
+    longest: int,
+    micro_batch_tokens: int | None = None,
+    lora: LoraSettings | None = None,
+    seed: int = 0,
 ) -> Policy:
-    """fp32 weights, sharded if there are several ranks, for sequences of up to `longest` tokens."""
+    """fp32 weights, sharded if there are several ranks, for sequences of up to `longest` tokens.
+
+    `seed` decides the initial values of `lora`'s adapters.
+    """
     cuda = ranks.device.type == "cuda"
     bf16 = compute.precision == "bf16" or (compute.precision == "auto" and cuda)
 
     if not cuda:
         keep_freed_memory()
 
+    def adapt(model: Any) -> Any:
+        if lora and lora.rank:
+            add_adapters(model, lora, seed)
+        return model
+
     def read() -> Any:
         with explained(source):
-            return transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
+            model = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
+        return adapt(model)
 
     def wrap(model: Any) -> Policy:
         return Policy(model, ranks, bf16, micro_batch_tokens or MICRO_BATCH_TOKENS[ranks.device.type])
@@ -77,7 +93,7 @@ def load_policy(
     else:
         from rft.policy.sharding import load_sharded
 
-        policy = load_sharded(read, wrap, ranks)
+        policy = load_sharded(read, lambda empty: wrap(adapt(empty)), ranks)
     with policy.whole():
         policy.head = dataclasses.replace(
             measure_head(policy),
@@ -100,7 +116,7 @@ def _recomputed_in_backward(forward: Callable[..., Any], *args: Any, **kwargs: A
 
 
 def save_model(policy: Policy, tokenizer: Any, folder: Path) -> None:
-    """Writes whole fp32 weights and the tokenizer. Every rank must call it."""
+    """Writes whole fp32 weights, with any adapters merged in, and the tokenizer. Every rank must call it."""
     weights = {name: weight.cpu() for name, weight in policy.full_weights() if policy.ranks.leader}
 
     def write() -> None:

@@ -13,6 +13,7 @@ from rft.policy.packing import Response, micro_batches, pack
 from rft.scoring import Head, TokenScores
 
 FILLER = Response(prompt=[0], tokens=[0])
+ADAPTER = "default"
 
 
 class Policy(nn.Module):
@@ -23,6 +24,14 @@ class Policy(nn.Module):
         self.ranks, self.bf16, self.micro_batch_tokens = ranks, bf16, micro_batch_tokens
         self.head = Head(model.get_output_embeddings())
         self.shares_prefixes = False
+        self.adapted: dict[str, Any] = {
+            name: layer for name, layer in model.named_modules() if hasattr(layer, "lora_A")
+        }
+        """The layers that have a LoRA adapter."""
+
+    def trained_parameters(self) -> dict[str, nn.Parameter]:
+        """All of the model's, or only the adapters'."""
+        return {name: weight for name, weight in self.model.named_parameters() if weight.requires_grad}
 
     def forward(self, responses: Sequence[Response], temperature: float) -> TokenScores:
         """Scores the responses' tokens, end to end in one flat tensor each."""
@@ -96,9 +105,21 @@ class Policy(nn.Module):
                 module.reshard()
 
     def full_weights(self) -> Iterable[tuple[str, Tensor]]:
-        """Each parameter, unsharded, one at a time. Every rank must go through all of them."""
+        """Each weight of the plain model, unsharded and with its adapter merged in. Every rank must read all."""
         for name, parameter in self.model.named_parameters():
-            yield name, unsharded(parameter.detach())
+            owner, wrapped, kind = name.partition(".base_layer.")
+            if wrapped:
+                layer = self.adapted[owner]
+                yield f"{owner}.{kind}", merged_weight(layer) if kind == "weight" else unsharded(parameter.detach())
+            elif ".lora_" not in name:
+                yield name, unsharded(parameter.detach())
+
+
+@torch.no_grad()
+def merged_weight(layer: Any) -> Tensor:
+    """W + (alpha / rank) B A. peft's own merge overwrites W, and knows no shards."""
+    base, b, a = (unsharded(part.weight) for part in (layer.base_layer, layer.lora_B[ADAPTER], layer.lora_A[ADAPTER]))
+    return base.addmm(*((a.T, b.T) if layer.fan_in_fan_out else (b, a)), alpha=layer.scaling[ADAPTER])
 
 
 def unsharded(tensor: Any) -> Tensor:

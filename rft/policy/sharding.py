@@ -26,8 +26,8 @@ def load_sharded(read: Callable[[], Any], wrap: Callable[[Any], Policy], ranks: 
     config, generation_config = ranks.on_leader(read_on_leader)
     with torch.device("meta"):
         model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.float32)
+        policy = wrap(model)
     model.generation_config = generation_config
-    policy = wrap(model)
     _shard(policy)
     policy.to_empty(device=ranks.device)
     with torch.no_grad():

@@ -52,6 +52,11 @@ class Shape(Settings):
     def parameters(self) -> int:
         return self.num_hidden_layers * self.layer_parameters + self.embedding_parameters
 
+    def adapter_parameters(self, rank: int) -> int:
+        """Each of a layer's seven matrices adds `rank` times the sum of its sides."""
+        sides = 7 * self.hidden_size + 2 * self.query_size + 2 * self.key_size + 3 * self.intermediate_size
+        return self.num_hidden_layers * rank * sides
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -82,12 +87,15 @@ def estimate(config: Config, shape: Shape, gpus: int) -> Estimate:
     width = 4 if config.compute.precision == "fp32" else 2
     longest = config.data.max_prompt_tokens + config.rollout.max_new_tokens
     tokens = max(config.optim.micro_batch_tokens or MICRO_BATCH_TOKENS["cuda"], longest)
-    # fp32 weights, AdamW's two moments, and the reference model if there is a KL term.
-    resident = RUNTIME_BYTES + (12 + 4 * bool(config.optim.kl)) * shape.parameters / gpus
+    trained = shape.adapter_parameters(config.lora.rank) or shape.parameters
+    # The frozen weights are the base of the adapters, or else the reference model of a KL term.
+    frozen = shape.parameters if config.lora.rank or config.optim.kl else 0
+    # All in fp32, and each trained weight has AdamW's two moments.
+    resident = RUNTIME_BYTES + (12 * trained + 4 * frozen) / gpus
 
     # The ledger holds the entropy's gradient through the updates.
-    gradients = (4 + 4 * bool(config.ledger.every)) * shape.parameters / gpus
-    gathered = (width + 4) * (shape.embedding_parameters + 2 * shape.layer_parameters)
+    gradients = (4 + 4 * bool(config.ledger.every)) * trained / gpus
+    gathered = (width + (0 if config.lora.rank else 4)) * (shape.embedding_parameters + 2 * shape.layer_parameters)
     kept_by_layer = width * tokens * (10 * shape.hidden_size + 4 * shape.intermediate_size)
     if config.compute.activation_checkpointing is False:
         activations = shape.num_hidden_layers * kept_by_layer

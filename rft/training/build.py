@@ -15,6 +15,7 @@ from rft.evaluation.heldout import HeldOut
 from rft.methods import build_algorithm
 from rft.methods.algorithm import Algorithm
 from rft.policy import Policy, TextCodec, load_policy, resolve_model
+from rft.policy.lora import WithoutAdapters
 from rft.policy.text import BOX_INSTRUCTION
 from rft.reward import Grader
 from rft.rollout import Sampler, TorchSampler
@@ -78,7 +79,9 @@ def build_trainer(config: Config, algorithm: Algorithm, data: Data, grader: Grad
     longest = max([stream.longest + config.rollout.max_new_tokens, *(entry.longest for entry in held_out)])
 
     def load() -> Policy:
-        return load_policy(source, config.compute, ranks, longest, config.optim.micro_batch_tokens)
+        return load_policy(
+            source, config.compute, ranks, longest, config.optim.micro_batch_tokens, config.lora, config.seed
+        )
 
     policy = load()
     if config.ledger.every and policy.bf16 and ranks.size > 1:
@@ -86,7 +89,9 @@ def build_trainer(config: Config, algorithm: Algorithm, data: Data, grader: Grad
             "with several ranks in bf16, ledger/measured includes rounding, which hides the change at small "
             "learning rates. Read ledger/predicted_param, or set compute.precision=fp32"
         )
-    reference = load().requires_grad_(False) if config.optim.kl else None
+    reference = None
+    if config.optim.kl:
+        reference = WithoutAdapters(policy) if policy.adapted else load().requires_grad_(False)
     optimizer = Optimizer(policy, config.optim)
     collector = Collector(_sampler(config, source, policy, codec, longest), codec, grader, ranks)
     updater = Updater(policy, reference, optimizer, algorithm, config)

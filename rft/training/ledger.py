@@ -36,7 +36,7 @@ class Entry:
 
     def _height(self) -> float:
         """The entropy gradient dotted with the weights. In float64, differences of it need no copy of them."""
-        weights = (local_shard(weight.detach()) for weight in self.policy.parameters())
+        weights = (local_shard(weight.detach()) for weight in self.policy.trained_parameters().values())
         return self.sensitivity.dot(self.gradient, weights)
 
     def close(self, trace: Trace) -> dict[str, float]:

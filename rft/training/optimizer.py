@@ -14,7 +14,7 @@ from rft.policy.policy import local_shard, unsharded
 class Optimizer:
     def __init__(self, policy: Policy, settings: OptimSettings) -> None:
         self.settings = settings
-        self.parameters = dict(policy.model.named_parameters())
+        self.parameters = policy.trained_parameters()
         self.adamw = torch.optim.AdamW(
             self.parameters.values(),
             settings.lr,

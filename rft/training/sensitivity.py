@@ -33,7 +33,7 @@ class Sensitivity:
             total += values.detach().double().sum()
         gradients = [
             local_shard(torch.zeros_like(weight) if weight.grad is None else weight.grad)
-            for weight in self.policy.parameters()
+            for weight in self.policy.trained_parameters().values()
         ]
         self.policy.zero_grad()
         return self.policy.ranks.sum(total).item() / len(advantage), gradients

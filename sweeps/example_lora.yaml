@@ -1,0 +1,20 @@
+# A 1.5B model on one 24 GB card, by the estimate of: rft sweep sweeps/example_lora.yaml --dry-run
+set:
+  model: Qwen/Qwen2.5-1.5B-Instruct
+  steps: 200
+  data: {train: gsm8k_train, eval: [gsm8k]}
+  lora: {rank: 16}
+  rollout: {prompts: 32, samples: 8, max_new_tokens: 1024}
+  optim: {lr: 1e-5}  # not tuned: ten times the default, since the adapters start from nothing
+  eval: {every: 50, samples: 4, limit: 256}
+runs:
+  grpo:
+  track:
+    method: {name: steer, target: 0.8, relative: true}
+seeds: [0]
+slurm: {gpus_per_node: 1, timeout_min: 1440}
+
+shapes:
+  Qwen/Qwen2.5-1.5B-Instruct:
+    {vocab_size: 151936, hidden_size: 1536, intermediate_size: 8960, num_hidden_layers: 28,
+     num_attention_heads: 12, num_key_value_heads: 2, tie_word_embeddings: true}
