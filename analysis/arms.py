@@ -43,6 +43,8 @@ METHOD_NAMES = {
     name: name.upper() for name in ("aec", "nsr", "psr", "dmmpt", "gspo", "sapo", "cispo", "pkpo", "qae", "dppo", "ppo")
 }
 SECOND_NAMES = {"steer": "track"}
+# A run from before one of these options existed behaved as this value does, which is not the default.
+BEFORE_OPTIONS = {"kl_cov": {"select": "rollout"}, "clip_cov": {"select": "rollout"}}
 
 
 @dataclass(eq=False)
@@ -193,8 +195,11 @@ def _defining_settings(run: Run) -> dict[str, Any]:
         for key, value in run.settings.items()
         if key not in OPERATIONAL_KEYS and not key.startswith(OPERATIONAL_SECTIONS)
     }
+    for key, value in BEFORE_OPTIONS.get(run.method, {}).items():
+        settings.setdefault(f"method.{key}", value)
     names: list[str] = []
     for options in settings.get("method.filters") or []:
+        options = BEFORE_OPTIONS.get(options["name"], {}) | options
         repeats = sum(name.rstrip("'") == options["name"] for name in names)
         names.append(options["name"] + "'" * repeats)
         settings |= {f"filter.{names[-1]}.{key}": value for key, value in options.items() if key != "name"}

@@ -25,7 +25,9 @@ TESTS = Path(__file__).parent
 def test_all_that_was_offered_is_still_offered():
     """released.txt is the output of `python released.py interface` at the release. It is never rewritten."""
     offered = set(released.interface())
-    assert [fact for fact in (TESTS / "released.txt").read_text().splitlines() if fact not in offered] == []
+    changed = [fact for fact in (TESTS / "released.txt").read_text().splitlines() if fact not in offered]
+    # The one wrong default. Its value is still accepted, and stored runs keep it.
+    assert changed == ['method sapo aggregation = "token_mean"']
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +73,21 @@ def test_a_stopped_run_resumes_to_the_released_metrics(in_stored, name):
 @pytest.mark.parametrize("name", released.RUNS)
 def test_a_new_run_gives_the_released_metrics(in_stored, name):
     assert_same_metrics(released.train(name, "new").folder, f"finished/{name}")
+
+
+@pytest.mark.parametrize("name", released.CORRECTED)
+def test_a_run_from_before_a_correction_stays_what_it_was(in_stored, name):
+    shutil.copytree(f"stopped/{name}", "by_command")
+    released.train(name, "by_command")
+    assert rft.cli.main(["train", f"stopped/{name}/config.yaml"]) == 0
+    for resumed in ("by_command", f"stopped/{name}"):
+        assert_same_metrics(resumed, f"uncorrected/{name}")
+
+    released.train(name, "corrected", "seed=1")
+    for old in (f"uncorrected/{name}", "by_command"):
+        labels = " ".join(arm.label for arm in group_arms(load_runs([Path(old), Path("corrected")])))
+        expected = ["=token_mean", "=sequence_mean"] if name == "sapo" else ["(select=rollout", "(select=update"]
+        assert [part for part in expected if part not in labels] == []
 
 
 def test_a_finished_run_is_left_alone_extended_and_branched(in_stored):

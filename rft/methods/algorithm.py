@@ -1,5 +1,6 @@
 """A method with its filters, as the trainer uses them."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ import torch
 from torch import Tensor
 
 from rft.errors import UserError
-from rft.methods.base import Component, Filter, Method, Plan, Rollout
+from rft.methods.base import Component, Filter, Method, Plan, Rollout, Tokens
 
 
 @dataclass(frozen=True)
@@ -15,10 +16,21 @@ class MaskedPlan:
     """A method's plan, after its filters."""
 
     plan: Plan
-    kept: Tensor
-    """[tokens]: gives a gradient."""
-    counted: Tensor
-    """[tokens]: stands in the loss's denominator."""
+    eligible: Tensor
+    """[tokens]: may train at all."""
+    keeps: list[Tensor]
+    """[tokens] for each filter."""
+    renormalising: list[bool]
+
+    @property
+    def kept(self) -> Tensor:
+        """[tokens]: gives a gradient."""
+        return torch.stack([self.eligible, *self.keeps]).all(0)
+
+    @property
+    def counted(self) -> Tensor:
+        """[tokens]: stands in the loss's denominator."""
+        return torch.stack([self.eligible, *itertools.compress(self.keeps, self.renormalising)]).all(0)
 
 
 @dataclass(frozen=True)
@@ -36,6 +48,10 @@ class Algorithm:
     @property
     def follows_schedule(self) -> bool:
         return any(component.follows_schedule for component in self.components)
+
+    @property
+    def reselects(self) -> bool:
+        return any(component.reselects for component in self.components)
 
     def resolved(self) -> dict[str, Any]:
         """The `method` section of a config, with every option spelt out."""
@@ -57,13 +73,26 @@ class Algorithm:
                 raise UserError(f"method {self.name}: the plan's `{name}` needs one value for each token")
         # A user's method may log a tensor or a NumPy number.
         metrics = {key: value if type(value) is int else float(value) for key, value in plan.metrics.items()}
-        kept = counted = eligible
-        for name, token_filter in self.filters:
-            keep = token_filter.keep(rollout, plan.advantage)
-            kept = kept & keep
-            counted = counted & keep if token_filter.renormalise else counted
-            metrics[f"filter/{name}"] = (~keep & (plan.advantage != 0)).double().mean().item()
-        return MaskedPlan(plan.logging(metrics), kept, counted)
+        filters = [token_filter for _, token_filter in self.filters]
+        keeps = [token_filter.keep(rollout, plan.advantage).expand_as(eligible) for token_filter in filters]
+        selection = MaskedPlan(plan.logging(metrics), eligible, keeps, [each.renormalise for each in filters])
+        self._log_filters(selection)
+        return selection
+
+    def reselect(self, selection: MaskedPlan, tokens: Tokens, span: slice) -> None:
+        """Revises `selection` over the span of one update, whose tokens are given under the current weights."""
+        if self.method.reselects:
+            for name, values in self.method.reselect(tokens).items():
+                selection.plan.extra[name][span] = values
+        for keep, (_, token_filter) in zip(selection.keeps, self.filters, strict=True):
+            if token_filter.reselects:
+                keep[span] = token_filter.reselect(tokens, self.method.loss(tokens))
+        self._log_filters(selection)
+
+    def _log_filters(self, selection: MaskedPlan) -> None:
+        plan = selection.plan
+        for keep, (name, _) in zip(selection.keeps, self.filters, strict=True):
+            plan.metrics[f"filter/{name}"] = (~keep & (plan.advantage != 0)).double().mean().item()
 
     def weights(self, selection: MaskedPlan, response: Tensor, tokens: slice, max_new_tokens: int) -> Tensor:
         """The weight of each of `tokens` in the loss of the update that they make up."""

@@ -68,6 +68,8 @@ class Rollout(_Scored):
     It costs a gradient pass or two."""
     correct: Tensor = None  # type: ignore[assignment]
     """[prompts, samples]: true where the judge calls the answer right. If not given, a reward of 1 or more."""
+    updates: int = 1
+    """The optimiser's steps on this rollout."""
 
     def __post_init__(self) -> None:
         if self.correct is None:
@@ -151,6 +153,11 @@ class Component(Settings):
         """Whether it reads the run's length, so that a run cannot be extended by raising `steps`."""
         return not type(self).__module__.startswith("rft.")
 
+    @property
+    def reselects(self) -> bool:
+        """Whether `reselect` is called before each of several updates. That costs a forward pass."""
+        return False
+
 
 class Method(Component):
     aggregation: Aggregation = "token_mean"
@@ -190,6 +197,10 @@ or the sum over responses x max_new_tokens."""
         """Called for any split of the rollout into whole responses. It must not change `state`."""
         raise NotImplementedError
 
+    def reselect(self, tokens: Tokens) -> dict[str, Tensor]:
+        """New values of `Plan.extra`, from all of one update's tokens under the current weights."""
+        raise NotImplementedError
+
 
 class Filter(Component):
     """Chooses the tokens that train, under any method's loss."""
@@ -202,6 +213,10 @@ class Filter(Component):
 
     def keep(self, rollout: Rollout, advantage: Tensor) -> Tensor:
         """[tokens], false where the token gives no gradient."""
+        raise NotImplementedError
+
+    def reselect(self, tokens: Tokens, loss: Loss) -> Tensor:
+        """As `keep`, from all of one update's tokens under the current weights, and the method's loss on them."""
         raise NotImplementedError
 
 

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from rft.methods.base import Filter, Rollout
-from rft.methods.selecting import Share, covariance, top_tokens
+from rft.methods.base import Filter, Loss, Rollout, Tokens
+from rft.methods.selecting import Selection, Share, covariance, top_tokens
 
 
 class ClipCov(Filter):
@@ -24,7 +24,19 @@ class ClipCov(Filter):
     """And below this."""
     renormalise: bool = False
     """Dropped tokens also leave the loss's denominator."""
+    select: Selection = "update"
+    """Pick in each update, among unclipped tokens and by the current log p, as the authors do; or once a rollout."""
+
+    @property
+    def reselects(self) -> bool:
+        return self.select == "update"
 
     def keep(self, rollout: Rollout, advantage: Tensor) -> Tensor:
-        cov = covariance(rollout.logp, advantage)
+        return self._draw(covariance(rollout.logp, advantage))
+
+    def reselect(self, tokens: Tokens, loss: Loss) -> Tensor:
+        cov = covariance(tokens.logp, tokens.advantage)
+        return self._draw(cov if loss.clipped is None else cov.masked_fill(loss.clipped, -torch.inf))
+
+    def _draw(self, cov: Tensor) -> Tensor:
         return ~top_tokens(torch.rand(len(cov)), self.share, among=(self.low < cov) & (cov < self.high))

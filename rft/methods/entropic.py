@@ -33,12 +33,15 @@ class EntroPIC(Targeted, GRPO):
     """The authors' code averages the term over tokens above tau, the paper over all tokens."""
     anti_windup: bool = False
     """Stop integrating while alpha is at its limit."""
+    integrate: Literal["rollout", "update"] = "rollout"
+    """Add the error to the integral once a rollout, as in the paper, or once an update, as the authors' code does."""
 
     def plan(self, rollout: Rollout) -> Plan:
         alpha = 0.0
         if not self.waiting(rollout):
             error = rollout.mean_entropy - self.goal(rollout)
-            alpha = proportional_integral(self.state, error, self.kp, self.ki, self.anti_windup)
+            ki = self.ki * (rollout.updates if self.integrate == "update" else 1)
+            alpha = proportional_integral(self.state, error, self.kp, ki, self.anti_windup)
         share = (rollout.p > self.tau).double().mean().item() if self.normalisation == "code" else 1.0
         self.state["weight"] = alpha / share if share else 0.0
         return super().plan(rollout).logging(self.report(rollout, alpha, saturated=abs(alpha) == 1))

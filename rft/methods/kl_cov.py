@@ -3,9 +3,10 @@
 from typing import ClassVar
 
 from pydantic import NonNegativeFloat
+from torch import Tensor
 
 from rft.methods.base import Loss, Method, Plan, Rollout, Tokens
-from rft.methods.selecting import Share, covariance, top_tokens
+from rft.methods.selecting import Selection, Share, covariance, top_tokens
 
 
 class KLCov(Method):
@@ -19,10 +20,22 @@ class KLCov(Method):
     """Of all tokens; at least one, unless it is 0."""
     beta: NonNegativeFloat = 1.0
     """The weight of the penalty."""
+    select: Selection = "update"
+    """Pick tokens in each update by the current log p, as the authors do, or once a rollout by the old one."""
+
+    @property
+    def reselects(self) -> bool:
+        return self.select == "update"
 
     def plan(self, rollout: Rollout) -> Plan:
         advantage = super().plan(rollout).advantage
-        return Plan(advantage, {"penalised": top_tokens(covariance(rollout.logp, advantage), self.share)})
+        return Plan(advantage, self._penalised(rollout.logp, advantage))
+
+    def reselect(self, tokens: Tokens) -> dict[str, Tensor]:
+        return self._penalised(tokens.logp, tokens.advantage)
+
+    def _penalised(self, logp: Tensor, advantage: Tensor) -> dict[str, Tensor]:
+        return {"penalised": top_tokens(covariance(logp, advantage), self.share)}
 
     def loss(self, tokens: Tokens) -> Loss:
         penalty = self.beta * tokens.log_ratio.abs() * tokens.extra["penalised"]

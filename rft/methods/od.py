@@ -11,7 +11,7 @@ from rft.methods.selecting import Share
 class OD(DynamicClip):
     """Oscillatory decay: boost from when entropy falls to a floor until it passes a falling ceiling."""
 
-    when_stuck: ClassVar[str] = "The thresholds have too little grip: raise optim.updates or optim.epochs"
+    when_stuck: ClassVar[str] = "The thresholds move entropy too little: raise optim.updates or optim.epochs"
 
     floor: Share = 0.2
     """As a share of the first step's entropy. The ceiling falls from that entropy to the floor."""

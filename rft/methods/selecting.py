@@ -8,6 +8,7 @@ from pydantic import Field
 from torch import Tensor
 
 Samples = Literal["negative", "non_positive", "positive", "all"]
+Selection = Literal["update", "rollout"]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 

@@ -1,5 +1,6 @@
 """Whether a command continues the run in a folder, or would mix another run into it."""
 
+import logging
 from collections.abc import Sequence
 from fnmatch import fnmatch
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any
 from rft.config import Config
 from rft.errors import UserError
 from rft.settings import Settings, flatten, read_yaml, validate
+
+log = logging.getLogger(__name__)
 
 # These decide where and how fast a run goes, and what is recorded, but not what it learns.
 # Data may move, since its content is compared.
@@ -35,6 +38,8 @@ FREE_TO_CHANGE = (
     "vllm.engine.*",
 )
 REMEDY = "Choose another out. To branch from this run, add init_from={}"
+# Options whose default was corrected to match the authors' code, each with the value that earlier runs had.
+CORRECTED = {"sapo": ("aggregation", "token_mean"), "kl_cov": ("select", "rollout"), "clip_cov": ("select", "rollout")}
 
 
 def non_default_keys(config: Config, components: Sequence[Settings]) -> list[str]:
@@ -45,9 +50,37 @@ def non_default_keys(config: Config, components: Sequence[Settings]) -> list[str
     return [key for key, _ in flatten(chosen)]
 
 
-def check_same_settings(run: Path, config: Config, steps_done: int, follows_schedule: bool) -> None:
+def as_started(config: Config) -> Config:
+    """If `config.out` holds steps that were taken with a default since corrected, the run goes on with that one."""
+    run = Path(config.out).expanduser()
+    metrics = run / "metrics.jsonl"
+    if not ((run / "config.yaml").is_file() and metrics.is_file() and metrics.stat().st_size):
+        return config
+    config = config.model_copy(deep=True)
+    for old, new in zip(_components(_stored(run)), _components(config), strict=False):
+        if old.get("name") == new.get("name") in CORRECTED:
+            option, value = CORRECTED[old["name"]]
+            if old[option] == value != new.get(option):
+                log.warning(f"{run} goes on with {old['name']}'s {option}={value}. To change that, choose another out")
+                new[option] = value
+    return config
+
+
+def _stored(run: Path) -> Config:
     # Validating fills in the settings that later releases added.
     stored = validate(Config, read_yaml(run / "config.yaml"))
+    for component in _components(stored):
+        if component.get("name") in CORRECTED:
+            component.setdefault(*CORRECTED[component["name"]])
+    return stored
+
+
+def _components(config: Config) -> list[dict[str, Any]]:
+    return [config.method, *(entry for entry in config.method.get("filters") or [] if isinstance(entry, dict))]
+
+
+def check_same_settings(run: Path, config: Config, steps_done: int, follows_schedule: bool) -> None:
+    stored = _stored(run)
     old, new = (dict(flatten(settings.model_dump(mode="json"))) for settings in (stored, config))
     fixed_length = follows_schedule or config.optim.decay or config.steps < steps_done
     free = FREE_TO_CHANGE if fixed_length else (*FREE_TO_CHANGE, "steps")

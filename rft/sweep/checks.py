@@ -10,7 +10,7 @@ from rft.errors import UserError
 from rft.methods import build_algorithm
 from rft.reward import Grader
 from rft.run.folder import checkpoints_of, read_jsonl, read_record
-from rft.run.sameness import check_same_settings
+from rft.run.sameness import as_started, check_same_settings
 from rft.sweep.expand import Run
 
 
@@ -44,4 +44,6 @@ def check_folders(runs: Sequence[Run]) -> None:
         record, saved = read_record(run.folder), checkpoints_of(run.folder)
         if record and (saved or read_jsonl(run.folder / "metrics.jsonl")):
             done = int(saved[-1].name.removeprefix("step-")) if saved else 0
-            check_same_settings(run.folder, run.config, done, build_algorithm(run.config.method).follows_schedule)
+            check_same_settings(
+                run.folder, as_started(run.config), done, build_algorithm(run.config.method).follows_schedule
+            )

@@ -14,7 +14,7 @@ from rft.policy import save_model
 from rft.reward import Grader
 from rft.run.checkpoints import find_checkpoint, load_checkpoint, save_checkpoint, serialise
 from rft.run.folder import RunFolder, checkpoints_of, step_name
-from rft.run.sameness import non_default_keys
+from rft.run.sameness import as_started, non_default_keys
 from rft.run.wandb import Mirror
 from rft.training import ledger
 from rft.training.build import build_trainer, load_data
@@ -38,6 +38,7 @@ class Outcome:
 
 def train(config: Config) -> Outcome:
     """Trains in `config.out`, resuming if that holds part of this run. With several ranks, each calls it."""
+    config = as_started(config)
     algorithm = build_algorithm(config.method)
     algorithm.check(config.optim.updates)
     folder = RunFolder(config)

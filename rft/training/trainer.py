@@ -109,6 +109,7 @@ class Trainer:
             initial_entropy=self.initial_entropy,
             momentum=optim.betas[0] ** optim.updates,
             entropy_response=sensitivity.entropy_response,
+            updates=optim.updates,
         )
 
     def evaluate(self, step: int) -> dict[str, float]:

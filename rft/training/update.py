@@ -80,6 +80,11 @@ class Updater:
         rollout, settings = batch.rollout, self.config.rollout
         starts = [0, *itertools.accumulate(len(response.tokens) for response in batch.responses)]
         span = slice(starts[minibatch[0]], starts[minibatch[-1] + 1])  # M of the T tokens
+        if self.algorithm.reselects and not (on_policy and len(minibatch) == len(batch.responses)):
+            current = self.policy.score([batch.responses[row] for row in minibatch], settings.temperature)
+            with torch.no_grad():
+                tokens = _detached_tokens(batch, torch.arange(span.start, span.stop), current, on_policy)
+                self.algorithm.reselect(batch.selection, tokens, span)
         weights = self.algorithm.weights(batch.selection, rollout.response, span, settings.max_new_tokens)  # [M]
         if batch.importance is not None:
             weights = weights * batch.importance[span]

@@ -7,7 +7,7 @@ runs:
   kl_cov: {method.name: kl_cov, optim.updates: 4}  # ours: with one update its penalty has no gradient
   off_policy_grpo: {optim.updates: 4}  # Table 2
   off_policy_p: {optim.updates: 4, method.name: entropic, method.ki: 0}
-  off_policy_pi: {optim.updates: 4, method.name: entropic}
+  off_policy_pi: {optim.updates: 4, method.name: entropic, method.integrate: update}  # as the authors' code
   hot_grpo: {rollout.temperature: 1.0}  # Table 3
   hot_entropic: {rollout.temperature: 1.0, method.name: entropic, method.target: 0.3}
 seeds: [0]  # ours

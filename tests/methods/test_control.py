@@ -72,6 +72,14 @@ def test_entropic_integrates_past_errors_only(options, alphas):
     assert series(method, "control/alpha", [1.4, 3.0, 3.0, 0.6]) == pytest.approx(alphas)
 
 
+@pytest.mark.parametrize(("integrate", "errors_summed"), [("rollout", 2), ("update", 8)])
+def test_entropic_can_integrate_at_every_update(integrate, errors_summed):
+    method = method_of("entropic", target=1.0, integrate=integrate)
+    rollout = rollout_of(torch.tensor([[-1.0] * 2, [1.25] * 2, [0.0] * 2]), [1, 1], [[1, 0]], updates=4)
+    alphas = [method.plan(rollout).metrics["control/alpha"] for _ in range(3)]
+    assert alphas[-1] == pytest.approx(0.25 + 0.01 * errors_summed * 0.25)
+
+
 def test_aec_walks_within_its_bounds_and_acts_a_step_later():
     method = method_of("aec", target=1.0, delta=0.1, limit=0.25)
     entropies = [2, 0.5, 0.5, 0.5, 0.5, 2, 0.5, 0.5]

@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from parts import distance, flat_gradient, gradient_of, plain_model, plain_scores, rollout_of, trainer_of
@@ -9,6 +10,8 @@ from tiny import save_tiny_model
 
 from rft.methods import BUILT_IN, build_algorithm
 from rft.rollout import Request, Sampling
+from rft.training.trace import Trace
+from rft.training.update import Batch
 
 REWARDS = [[1, 0, 0, 1], [0, 0, 0, 0], [0, 1, 1, 1], [1, 1, 1, 1], [0, 0, 1, 0], [1, 0, 0, 0]] * 2
 BUDGET, TEMPERATURE, RESPONSE = 12, 0.6, 0.5
@@ -101,8 +104,22 @@ def clip_v_capped(t):
     return ppo(t)[~(capped | (outliers & (t.A == 0)))].mean()
 
 
-def cov(t):
-    return (t.A - t.A.mean()) * (t.old_logp - t.old_logp.mean())
+def cov(t, logp):
+    return (t.A - t.A.mean()) * (logp - logp.mean()).detach()
+
+
+def candidates(t, logp):
+    return (cov(t, logp) > 1) & (cov(t, logp) < 5)
+
+
+def kl_cov(t, logp):
+    return (-t.r * t.A + t.r.log().abs() * largest(cov(t, logp), int(0.05 * len(t.A)))).mean()
+
+
+def clip_cov_among_unclipped(t):
+    unclipped = ppo(t, 0.2, 0.2, None) == -t.r * t.A
+    assert (candidates(t, t.logp) & ~unclipped).any()
+    return ppo(t, 0.2, 0.2, None)[~(candidates(t, t.logp) & unclipped)].mean()
 
 
 def gspo(t, eps_low, eps_high):
@@ -133,7 +150,8 @@ def dmmpt(t):
 
 def sapo(t):
     temperature = torch.where(t.A > 0, 1.0, 1.05)
-    return (-4 / temperature * torch.sigmoid(temperature * (t.r - 1)) * t.A).mean()
+    losses = t.split(-4 / temperature * torch.sigmoid(temperature * (t.r - 1)) * t.A)
+    return torch.stack([loss.mean() for loss in losses]).mean()
 
 
 def steer_below_a_ceiling(t):
@@ -238,12 +256,11 @@ FORMULAS = [
     ("nsr", {}, lambda t: ppo(t, A=t.R - 1).mean()),
     ("psr", {}, lambda t: ppo(t, A=t.R).mean()),
     ("w_reinforce", {}, lambda t: ppo(t, A=0.1 * t.R - (1 - t.R)).mean()),
-    ("clip_cov", {"share": 1}, lambda t: (ppo(t, 1, 1, None) * ~((cov(t) > 1) & (cov(t) < 5))).mean()),
-    (
-        "kl_cov",
-        {"share": 0.05},
-        lambda t: (-t.r * t.A + t.r.log().abs() * largest(cov(t), int(0.05 * len(t.A)))).mean(),
-    ),
+    ("clip_cov", {"share": 1}, lambda t: (ppo(t, 1, 1, None) * ~candidates(t, t.logp)).mean()),
+    ("clip_cov", {"share": 1, "clip_low": 0.2, "clip_high": 0.2, "renormalise": True}, clip_cov_among_unclipped),
+    ("clip_cov", {"share": 1, "select": "rollout"}, lambda t: (ppo(t, 1, 1, None) * ~candidates(t, t.old_logp)).mean()),
+    ("kl_cov", {"share": 0.05}, lambda t: kl_cov(t, t.logp)),
+    ("kl_cov", {"share": 0.05, "select": "rollout"}, lambda t: kl_cov(t, t.old_logp)),
     ("dmmpt", {"tau": 0.6, "sigma": 1.2}, dmmpt),
     ("top_entropy", {}, lambda t: ppo(t, 0.2, 0.28)[t.old_H >= t.old_H.quantile(0.8)].mean()),
     ("gspo", {}, lambda t: gspo(t, 3e-4, 4e-4)),
@@ -325,8 +342,8 @@ def test_the_neutral_setting_is_grpo_and_counts_as_touching_nothing(scene, name)
 @pytest.mark.parametrize(
     "options",
     [
-        *({"name": name} for name in ("sapo", "cispo", "kl_cov", "dppo", "ce_gppo")),
-        {"name": "gspo", "aggregation": "token_mean"},
+        *({"name": name} for name in ("cispo", "kl_cov", "dppo", "ce_gppo")),
+        *({"name": name, "aggregation": "token_mean"} for name in ("gspo", "sapo")),
     ],
 )
 def test_other_objectives_are_grpo_at_ratio_one(scene, options):
@@ -339,10 +356,21 @@ def test_other_objectives_are_grpo_at_ratio_one(scene, options):
 
 def test_clip_cov_draws_its_share_from_the_candidates_whatever_the_micro_batch(scene):
     dropped = [~ours(scene, {"name": "clip_cov", "share": 0.03}, size).selection.kept for size in (1, 1000)]
-    candidates = (cov(scene.terms) > 1) & (cov(scene.terms) < 5)
+    allowed = candidates(scene.terms, scene.terms.logp)
     assert torch.equal(*dropped)
-    assert dropped[0].sum() == int(0.03 * len(candidates)) < candidates.sum()
-    assert candidates[dropped[0]].all()
+    assert dropped[0].sum() == int(0.03 * len(allowed)) < allowed.sum()
+    assert allowed[dropped[0]].all()
+
+
+def test_each_update_picks_its_own_share(scene):
+    t, updater = scene.terms, scene.trainer.updater
+    updater.algorithm = build_algorithm({"name": "kl_cov", "share": 0.1})
+    selection = updater.algorithm.select(scene.rollout, torch.ones(len(t.A), dtype=torch.bool))
+    batch, start = Batch(scene.responses, scene.rollout, selection), t.lengths[:24].sum()
+    updater.accumulate_gradient(batch, np.arange(24, 48), Trace.empty(len(t.A)), on_policy=False)
+    scene.trainer.policy.zero_grad()
+    own = cov(SimpleNamespace(A=t.A[start:]), t.logp[start:])
+    assert torch.equal(selection.plan.extra["penalised"][start:], largest(own, int(0.1 * len(own))))
 
 
 def test_clipped_tokens_are_counted(scene):

@@ -52,6 +52,11 @@ RUNS = {
     "od": {"method": {"name": "od", "floor": 0.99}},
     "steer": {"method": {"name": "steer", "target": 0.9, "relative": True}},
 }
+# Methods whose default has since been corrected.
+CORRECTED = {
+    "sapo": {"method": {"name": "sapo"}},
+    "kl_cov": {"method": {"name": "kl_cov", "share": 0.2, "filters": [{"name": "clip_cov", "share": 0.1, "low": 0}]}},
+}
 STOPPED_AFTER = 2
 
 
@@ -75,7 +80,7 @@ def make_inputs():
 
 def train(name, out, *overrides, stop_after=0):
     with mock.patch.dict(os.environ, COMPLETIONS_BEFORE_SIGTERM=str(stop_after - 1)):
-        return rft.train(rft.load_config(None, SETTINGS, RUNS[name], {"out": out}, *overrides))
+        return rft.train(rft.load_config(None, SETTINGS, (RUNS | CORRECTED)[name], {"out": out}, *overrides))
 
 
 def store_runs():
@@ -84,6 +89,9 @@ def store_runs():
         train(name, f"finished/{name}")
         held_out = 8 * 4 * ("data.eval" in settings)
         train(name, f"stopped/{name}", stop_after=held_out + 16 * STOPPED_AFTER)
+    for name in CORRECTED:
+        train(name, f"uncorrected/{name}")
+        train(name, f"stopped/{name}", stop_after=16 * STOPPED_AFTER)
     assert rft.cli.main(["eval", "finished/od", "--data", "unseen.jsonl"]) == 0
 
 
