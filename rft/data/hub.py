@@ -1,13 +1,10 @@
 """The registered sets on the Hugging Face Hub."""
 
-import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from rft.data.readers import BATCH_ROWS, Row, number_rows
 from rft.errors import UserError
-
-_PROBE_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -51,33 +48,16 @@ def read_hub_rows(name: str, table: HubTable, columns: Sequence[str] | None = No
     """The rows of a split, from the Hub or its local cache. Naming `columns` spares decoding the others."""
     import datasets
 
-    # Left to find out for itself, `datasets` retries for half a minute before it turns to its cache.
-    was_offline = datasets.config.HF_HUB_OFFLINE
-    offline = datasets.config.HF_HUB_OFFLINE = was_offline or not _hub_answers()
     try:
         dataset = datasets.load_dataset(table.repo, table.config, split=table.split)
         if columns is not None:
             dataset = dataset.select_columns(list(columns))
     except Exception as error:  # the faults of the network, the Hub and the cache share no base class
-        cause = "the Hub cannot be reached, and the cache has no copy" if offline else error
         raise UserError(
-            f"cannot load {name} from the Hugging Face Hub ({table.repo}): {cause}\n"
+            f"cannot load {name} from the Hugging Face Hub ({table.repo}): {error}\n"
             f"Without internet access, give a local copy as {name}=FILE, or run `rft data {name}` once on a "
-            "machine that has access and shares this one's HF_HOME. "
+            "machine that has access and shares this one's HF_HOME; HF_HUB_OFFLINE=1 then skips the retries. "
             "For a gated set, accept its terms and run `hf auth login`."
         ) from None
-    finally:
-        datasets.config.HF_HUB_OFFLINE = was_offline
     batches = dataset.with_format("arrow").iter(BATCH_ROWS)
     return number_rows(record for batch in batches for record in batch.to_pylist())
-
-
-@functools.cache
-def _hub_answers() -> bool:
-    import huggingface_hub
-
-    try:
-        huggingface_hub.get_session().head(huggingface_hub.constants.ENDPOINT, timeout=_PROBE_SECONDS)
-    except Exception:  # the HTTP library, and so the exception, depends on huggingface_hub's version
-        return False
-    return True

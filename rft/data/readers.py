@@ -43,8 +43,9 @@ def read_rows(path: Path, expected: Collection[str] = ()) -> Iterator[Row]:
             yield from _rows(path, file, {column_key(name) for name in expected})
     except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    except UnicodeError as error:
-        raise UserError(f"{path} is not valid text ({error}). Save it as UTF-8.") from None
+    except UnicodeDecodeError as error:
+        near = error.object[max(error.start - 20, 0) : error.end + 20]
+        raise UserError(f"{path} is neither UTF-8 nor UTF-16, near {near!r}. Save it as UTF-8.") from None
 
 
 def number_rows(records: Iterable[dict[str, Any]]) -> Iterator[Row]:
@@ -59,7 +60,8 @@ def _rows(path: Path, file: Any, expected: set[str]) -> Iterator[Row]:
     if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         raise UserError(f"{path} is a workbook or an archive. Save its table as CSV.")
 
-    lines = _lines(path, io.TextIOWrapper(file, json.detect_encoding(start), errors="surrogateescape"))
+    # Files that were joined end to end have a byte-order mark each.
+    lines: Iterator[str] = (line.removeprefix("\ufeff") for line in io.TextIOWrapper(file, json.detect_encoding(start)))
     head = list(itertools.islice(lines, HEADER_SEARCH_LINES))
     opening = next((line.strip() for line in head if line.strip()), "")
     lines = itertools.chain(head, lines)
@@ -72,17 +74,6 @@ def _rows(path: Path, file: Any, expected: set[str]) -> Iterator[Row]:
     else:
         rows = _csv_rows(path, lines, head, expected)
     return (row for row in rows if any(value not in ("", None) for value in row.values.values()))
-
-
-def _lines(path: Path, text: IO[str]) -> Iterator[str]:
-    for number, line in enumerate(text, 1):
-        try:
-            line.encode()
-        except UnicodeEncodeError:
-            raise UserError(
-                f"{path}, line {number}: the text is neither UTF-8 nor UTF-16. Save the file as UTF-8."
-            ) from None
-        yield line.removeprefix("\ufeff")
 
 
 def _parquet_records(path: Path, file: IO[bytes]) -> Iterator[dict[str, Any]]:

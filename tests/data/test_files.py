@@ -57,6 +57,7 @@ LAYOUTS = {
     "header_case.CSV": table(header=(" Problem ", "Final Answer")),
     "title.csv": "Question\nMy problems, week 3; draft\n\n" + table(),
     "blank_rows.csv": ",\n" + table() + "\n,\n , \n",
+    "concatenated.jsonl": JSONL.replace("}\n{", "}\n\ufeff{"),
     "concatenated.csv": table() + table(),
 }
 
@@ -150,7 +151,10 @@ MISTAKES = {
     "unquoted.csv": ("question,answer\nAdd 1, 2,3", "line 2: 3 cells under a header of 2"),
     "unclosed.csv": ('question,answer\n"a,1\nb,2', "line 2: a quote is unclosed"),
     "twice.csv": ("question,answer,Answer\na,1,2", "two columns named answer"),
-    "latin.csv": ("question,answer\ncafé,1".encode("cp1252"), "line 2: the text is neither UTF-8"),
+    "latin.csv": (
+        "question,answer\ncafé,1".encode("cp1252"),
+        r"neither UTF-8 nor UTF-16, near b'question,answer\ncaf\xe9,1",
+    ),
     "sheet.xlsx": (b"PK\x03\x04", "Save its table as CSV"),
     "cut.parquet": (parquet(RECORDS)[:-9], "not a whole Parquet file"),
     "cut.jsonl.gz": (gzip.compress(JSONL.encode())[:-9], "cannot read"),

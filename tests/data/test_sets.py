@@ -2,11 +2,8 @@
 
 import functools
 import json
-import os
-import socket
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -115,22 +112,6 @@ def test_a_registered_set_loads_through_datasets(tmp_path, monkeypatch, caplog):
 
     with pytest.raises(UserError, match="aime24=FILE"):
         load_problems("aime24")
-
-
-def test_an_unreachable_hub_fails_quickly_with_the_remedy(tmp_path):
-    with socket.socket() as refusing:
-        refusing.bind(("127.0.0.1", 0))
-        endpoint = f"http://127.0.0.1:{refusing.getsockname()[1]}"
-        environment = {key: value for key, value in os.environ.items() if not key.startswith("HF_")}
-        environment.update(HF_ENDPOINT=endpoint, HF_HOME=str(tmp_path), NO_PROXY="*", no_proxy="*")
-        start = time.monotonic()
-        result = subprocess.run(
-            [sys.executable, "-m", "rft", "data", "aime24"], env=environment, capture_output=True, text=True
-        )
-    assert time.monotonic() - start < 20
-    assert result.returncode == 2
-    assert "aime24=FILE" in result.stderr
-    assert "Traceback" not in result.stderr
 
 
 @pytest.mark.parametrize(
