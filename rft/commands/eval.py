@@ -6,14 +6,15 @@ import os
 from pathlib import Path
 from typing import Any
 
+from rft.data import load_problems
 from rft.data.load import origin
-from rft.evaluation.exam import average_and_pass
-from rft.evaluation.options import Options
-from rft.evaluation.plan import Plan, make_plan
-from rft.evaluation.protocols import PROTOCOLS
+from rft.errors import UserError
+from rft.evaluation.evalset import EvalSet, average_and_pass
+from rft.evaluation.options import Options, changes_sampling, choose_label
+from rft.evaluation.protocols import OTHER_SETS_SAMPLES, PROTOCOLS
 from rft.evaluation.store import Store
-from rft.evaluation.subject import find_subject, weights_id
-from rft.settings import merge, parse_override
+from rft.evaluation.subject import Subject, find_subject, weights_id
+from rft.settings import merge, parse_override, validate
 
 log = logging.getLogger(__name__)
 
@@ -49,22 +50,45 @@ def overrides_of(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def run(args: argparse.Namespace) -> None:
-    subject = find_subject(args.model, args.out)
-    plan = make_plan(subject, args.data, args.protocol, overrides_of(args), args.label)
-    if (stores := _already_complete(plan, args.regrade)) is None:
+    subject, overrides = find_subject(args.model, args.out), overrides_of(args)
+    folder = subject.out / "evals" / choose_label(args.protocol, overrides, args.label)
+    evalsets = _evalsets(subject, args.data, args.protocol, overrides)
+    if (stores := _already_complete(subject, evalsets, folder, args.regrade)) is None:
         from rft.evaluation.runner import evaluate
 
-        stores = evaluate(plan, args.regrade)
+        stores = evaluate(subject, evalsets, folder, args.regrade)
     if os.environ.get("RANK", "0") == "0":
         _print_table([store.summary() for store in stores])
-        log.info(f"the results are in {plan.folder}")
+        log.info(f"the results are in {folder}")
 
 
-def _already_complete(plan: Plan, regrade: bool) -> list[Store] | None:
+def _evalsets(subject: Subject, sources: list[str], protocol: str | None, overrides: dict[str, Any]) -> list[EvalSet]:
+    """Overrides win over the protocol, and the protocol over the subject's defaults."""
+    paper = PROTOCOLS.get(protocol or "")
+    options = validate(Options, merge(subject.defaults, paper.sampling if paper else {}, overrides))
+    protocol = None if changes_sampling(overrides) else protocol
+    or_usual = len(sources) > 1 or not overrides.keys() & {"prompt_column", "answer_column"}
+    evalsets: dict[str, EvalSet] = {}
+    for source in sources:
+        data = load_problems(
+            source, options.prompt_column, options.answer_column, or_usual=or_usual, paths=options.paths
+        )
+        name = (
+            f"{data.name}_first{options.limit}" if options.limit and options.limit < len(data.problems) else data.name
+        )
+        if name in evalsets:
+            raise UserError(f"--data: two sets are called {name}. Name them apart, as NAME=FILE")
+        if paper and "samples" not in overrides:
+            options = options.model_copy(update={"samples": paper.samples.get(data.name, OTHER_SETS_SAMPLES)})
+        evalsets[name] = EvalSet(name, data, options, subject.name, subject.step, protocol)
+    return list(evalsets.values())
+
+
+def _already_complete(subject: Subject, evalsets: list[EvalSet], folder: Path, regrade: bool) -> list[Store] | None:
     """Answers, or refuses, without the wait for torch."""
-    if (weights := weights_id(plan.subject.source)) is None:
+    if (weights := weights_id(subject.source)) is None:
         return None
-    stores = plan.stores(weights)
+    stores = [Store(folder, evalset, weights) for evalset in evalsets]
     for store in stores:
         store.check(regrade)
     return stores if not regrade and all(store.complete for store in stores) else None

@@ -1,10 +1,14 @@
-"""The settings of `rft eval`."""
+"""The settings of an evaluation."""
 
+import re
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from rft.config import ComputeSettings, Config, GraderSettings, Name, PathsSettings, TopP, VllmSettings
+from rft.errors import UserError, suggest
+from rft.evaluation.protocols import PROTOCOLS
 from rft.reward.code.sandbox import Limits
 from rft.settings import Settings
 
@@ -51,25 +55,29 @@ class Options(Settings):
     vllm: VllmSettings = VllmSettings()
 
 
-def sampling_of(config: Config) -> dict[str, Any]:
-    """How a run samples its held-out sets."""
+def options_of(config: Config) -> dict[str, Any]:
+    """How a run evaluates its held-out sets. The machine may be another, so its layout is left out."""
     settings, rollout = config.eval, config.rollout
     return {
+        **settings.model_dump(include={"samples", "top_p", "top_k"}),
         "max_new_tokens": settings.max_new_tokens or rollout.max_new_tokens,
         "temperature": rollout.temperature if settings.temperature is None else settings.temperature,
-        "top_p": settings.top_p,
-        "top_k": settings.top_k,
-    }
-
-
-def options_of(config: Config) -> dict[str, Any]:
-    """The options that test a model as its run did. The machine may be another, so its layout is left out."""
-    return {
-        **sampling_of(config),
         **config.data.model_dump(include={"instruction", "system", "chat", "prompt_column", "answer_column"}),
         **config.model_dump(include={"seed", "reward", "grader", "paths"}),
-        "samples": config.eval.samples,
-        "backend": config.rollout.backend,
+        "backend": rollout.backend,
         "compute": config.compute.model_dump(include={"precision", "share_prefixes", "threads"}),
         "vllm": config.vllm.model_dump(include={"engine"}),
     }
+
+
+def choose_label(protocol: str | None, overrides: Mapping[str, Any], label: str | None) -> str:
+    """The folder under `evals/`. Refuses an unknown protocol, and a label that does not suit a folder."""
+    if protocol is not None and protocol not in PROTOCOLS:
+        raise UserError(f"unknown protocol {protocol}. {suggest(protocol, PROTOCOLS)}")
+    if label is not None and not re.fullmatch(r"(?!step-)\w[\w.-]*", label):
+        raise UserError(f"label {label}: use letters, digits and `_.-`, and leave `step-` to the trainer")
+    return label or ("custom" if changes_sampling(overrides) else protocol or "default")
+
+
+def changes_sampling(overrides: Mapping[str, Any]) -> bool:
+    return any(key in overrides for key in ("samples", *SAMPLING))

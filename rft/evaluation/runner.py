@@ -1,15 +1,16 @@
-"""Carries out a plan: samples what is missing a chunk at a time, and grades it."""
+"""Carries out `rft eval`: samples what is missing a chunk at a time, and grades it."""
 
 import logging
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 from rft.distributed import Ranks, join_ranks
+from rft.evaluation.evalset import EvalSet
+from rft.evaluation.evaluator import Evaluator
 from rft.evaluation.options import Options
-from rft.evaluation.plan import Plan
-from rft.evaluation.sitting import Sitting
 from rft.evaluation.store import Store
-from rft.evaluation.subject import weights_id
+from rft.evaluation.subject import Subject, weights_id
 from rft.policy import TextCodec, load_policy, resolve_model
 from rft.reward.graders import open_grader
 from rft.reward.verdict import Grades
@@ -21,16 +22,17 @@ log = logging.getLogger(__name__)
 CHUNK_RESPONSES = {"cpu": 32, "cuda": 1024}
 
 
-def evaluate(plan: Plan, regrade: bool) -> list[Store]:
-    """Completes every exam. With several ranks, each calls it."""
-    options = plan.options
+def evaluate(subject: Subject, evalsets: list[EvalSet], folder: Path, regrade: bool) -> list[Store]:
+    """Completes every set. With several ranks, each calls it."""
+    options = evalsets[0].options
     with join_ranks(options.compute) as ranks, ExitStack() as held:
         if not ranks.leader:
             held.callback(logging.disable, logging.root.manager.disable)
             logging.disable(logging.WARNING)
-        source = ranks.on_leader(lambda: resolve_model(plan.subject.source, options.paths))
+        source = ranks.on_leader(lambda: resolve_model(subject.source, options.paths))
         codec = TextCodec(source, options.chat, options.system)
-        stores = plan.stores(ranks.on_leader(lambda: weights_id(source)))
+        weights = ranks.on_leader(lambda: weights_id(source))
+        stores = [Store(folder, evalset, weights) for evalset in evalsets]
         for store in stores:
             ranks.on_leader(partial(held.enter_context, store.claim()))
             ranks.on_leader(partial(store.check, regrade))
@@ -43,18 +45,18 @@ def evaluate(plan: Plan, regrade: bool) -> list[Store]:
                 (ungraded if sampled else unsampled).append(store)
         graders = {
             reward: held.enter_context(open_grader(reward, options.grader, options.sandbox))
-            for reward in {store.exam.reward for store in ungraded + unsampled}
+            for reward in {store.evalset.reward for store in ungraded + unsampled}
         }
         for store in ungraded:
-            ranks.on_leader(partial(_regrade, store, graders[store.exam.reward]))
+            ranks.on_leader(partial(_regrade, store, graders[store.evalset.reward]))
         if unsampled:
-            # Complete exams count towards `longest`, so that a resumed command builds the same sampler.
-            sittings = {store: Sitting(store.exam, codec, "--max-new-tokens") for store in stores}
-            sampler = _sampler(source, codec, max(s.longest for s in sittings.values()), options, ranks)
+            # Complete sets count towards `longest`, so that a resumed command builds the same sampler.
+            evaluators = {store: Evaluator(store.evalset, codec) for store in stores}
+            sampler = _sampler(source, codec, max(each.longest for each in evaluators.values()), options, ranks)
             chunk = options.chunk or CHUNK_RESPONSES[ranks.device.type] * ranks.size
             for store in unsampled:
-                collector = Collector(sampler, codec, graders[store.exam.reward], ranks)
-                _sample(store, sittings[store], collector, chunk)
+                collector = Collector(sampler, codec, graders[store.evalset.reward], ranks)
+                _sample(store, evaluators[store], collector, chunk)
     return stores
 
 
@@ -69,25 +71,25 @@ def _sampler(source: str, codec: TextCodec, longest: int, options: Options, rank
     return VllmSampler(source, codec.eos_ids, longest, options.vllm, ranks, bf16)
 
 
-def _sample(store: Store, sitting: Sitting, collector: Collector, chunk: int) -> None:
+def _sample(store: Store, evaluator: Evaluator, collector: Collector, chunk: int) -> None:
     """Rounding depends on what is batched together, so only whole chunks are saved and resumed from."""
-    exam, ranks = store.exam, collector.ranks
-    done = ranks.on_leader(lambda: len(store.rows()) // exam.samples)
-    indices, size = list(sitting.prompts), max(chunk // exam.samples, 1)
+    evalset, ranks = store.evalset, collector.ranks
+    done = ranks.on_leader(lambda: len(store.rows()) // evalset.options.samples)
+    indices, size = list(evaluator.prompts), max(chunk // evalset.options.samples, 1)
     if done:
-        log.info(f"{exam.name}: resuming after {done} of {len(indices)} problems")
+        log.info(f"{evalset.name}: resuming after {done} of {len(indices)} problems")
     for start in range(done, len(indices), size):
-        rows = sitting.answer(collector, indices[start : start + size], exam.step or 0)
+        rows = evaluator.sample(collector, indices[start : start + size], evalset.step or 0)
         ranks.on_leader(partial(store.add, rows))
-        log.info(f"{exam.name}: {min(start + size, len(indices))} of {len(indices)} problems")
+        log.info(f"{evalset.name}: {min(start + size, len(indices))} of {len(indices)} problems")
     ranks.on_leader(lambda: store.finish(store.rows()))
 
 
 def _regrade(store: Store, grader: Grades) -> None:
-    exam, rows = store.exam, store.rows()
-    answers = [exam.data.problems[row["problem"]].answer for row in rows]
+    evalset, rows = store.evalset, store.rows()
+    answers = [evalset.data.problems[row["problem"]].answer for row in rows]
     verdicts = grader.submit([row["completion"] for row in rows], answers).result()
-    regraded = list(map(exam.graded, rows, verdicts))
+    regraded = list(map(evalset.graded, rows, verdicts))
     store.finish(regraded)
     changed = sum(old["status"] != new["status"] for old, new in zip(rows, regraded, strict=True))
-    log.info(f"{exam.name}: regraded {len(rows)} completions, and {changed} verdicts changed")
+    log.info(f"{evalset.name}: regraded {len(rows)} completions, and {changed} verdicts changed")

@@ -1,4 +1,4 @@
-"""One exam's files while it is under way, and the check that a command continues it and not another."""
+"""One set's files while `rft eval` is under way, and the check that a command continues it and not another."""
 
 import hashlib
 import json
@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rft.errors import UserError
-from rft.evaluation.exam import Exam, Row
-from rft.evaluation.options import Options
+from rft.evaluation.evalset import EvalSet, Row
 from rft.files import remove_folder, sole_writer, write_json, write_jsonl
 from rft.run.folder import read_jsonl
 
@@ -17,24 +16,24 @@ GRADING = ("reward", "answers", "grader limits")
 
 
 class Store:
-    def __init__(self, folder: Path, exam: Exam, options: Options, weights: str | None) -> None:
-        self.folder, self.exam = folder, exam
-        self.summary_path, self.rows_path = folder / f"{exam.name}.json", folder / f"{exam.name}.jsonl"
-        self._settings_path = folder / f".{exam.name}.settings.json"
-        self._chunks = folder / f".{exam.name}.chunks"
-        prompts = json.dumps([(problem.prompt, problem.system) for problem in exam.problems])
-        limits = options.sandbox if exam.reward == "code" else options.grader
+    def __init__(self, folder: Path, evalset: EvalSet, weights: str | None) -> None:
+        self.folder, self.evalset, options = folder, evalset, evalset.options
+        self.summary_path, self.rows_path = folder / f"{evalset.name}.json", folder / f"{evalset.name}.jsonl"
+        self._settings_path = folder / f".{evalset.name}.settings.json"
+        self._chunks = folder / f".{evalset.name}.chunks"
+        prompts = json.dumps([(problem.prompt, problem.system) for problem in evalset.problems])
+        limits = options.sandbox if evalset.reward == "code" else options.grader
         self.settings = {
             "weights": weights,
-            "step": exam.step,
+            "step": evalset.step,
             "prompts": hashlib.sha256(prompts.encode()).hexdigest()[:16],
-            "instruction": exam.instruction,
-            "samples": exam.samples,
-            **exam.sampling,
+            "instruction": evalset.instruction,
+            "samples": options.samples,
+            **evalset.sampling,
             **options.model_dump(include={"seed", "backend", "system", "chat"}),
             "compute.precision": options.compute.precision,
-            "reward": exam.reward,
-            "answers": exam.data.fingerprint,
+            "reward": evalset.reward,
+            "answers": evalset.data.fingerprint,
             "grader limits": limits.model_dump(exclude={"workers"}),
         }
 
@@ -48,7 +47,7 @@ class Store:
 
     def claim(self) -> AbstractContextManager[None]:
         taken = f"another process is writing {self.summary_path}. Let it end"
-        return sole_writer(self.folder / f".{self.exam.name}.lock", taken, "--out")
+        return sole_writer(self.folder / f".{self.evalset.name}.lock", taken, "--out")
 
     def check(self, regrade: bool) -> None:
         """Refuses to add to results that other weights or settings made."""
@@ -58,7 +57,7 @@ class Store:
             return
         remedy = "Keep both with another --label or --out"
         if not self._settings_path.exists():
-            raise UserError(f"{self.folder} holds results of {self.exam.name} of unknown settings. {remedy}")
+            raise UserError(f"{self.folder} holds results of {self.evalset.name} of unknown settings. {remedy}")
         stored = _read_json(self._settings_path)
         changed = [key for key, value in self.settings.items() if stored.get(key) != value]
         only_grading = set(changed) <= set(GRADING)
@@ -66,18 +65,18 @@ class Store:
             lines = [f"  {key}: {stored.get(key)!r} there, {self.settings[key]!r} now" for key in changed]
             if only_grading and self.sampled:
                 remedy = "Add --regrade to replace the verdicts"
-            heading = f"{self.folder} holds results of {self.exam.name} with other settings:"
+            heading = f"{self.folder} holds results of {self.evalset.name} with other settings:"
             raise UserError("\n".join([heading, *lines, remedy]))
 
     def summary(self) -> dict[str, Any]:
         return _read_json(self.summary_path)
 
     def rows(self) -> list[Row]:
-        """Those of the chunks so far, or all of them once the exam is sampled."""
+        """Those of the chunks so far, or all of them once the set is sampled."""
         paths = [self.rows_path] if self.sampled else self._chunk_paths()
         rows = [row for path in paths for row in read_jsonl(path)]
         if self.complete:
-            expected = self.exam.samples * (len(self.exam.problems) - self.summary()["too_long"])
+            expected = self.evalset.options.samples * (len(self.evalset.problems) - self.summary()["too_long"])
             if len(rows) != expected:
                 raise UserError(f"{self.rows_path} is damaged: it holds {len(rows)} of {expected} rows")
         return rows
@@ -90,7 +89,7 @@ class Store:
         # Rows without a summary are graded again, so a kill in here cannot leave verdicts of other settings.
         self.summary_path.unlink(missing_ok=True)
         write_json(self._settings_path, self.settings)
-        self.exam.write(self.folder, rows)
+        self.evalset.write(self.folder, rows)
         remove_folder(self._chunks)
 
     def _chunk_paths(self) -> list[Path]:

@@ -14,8 +14,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt
 
 from rft.config import Config, Name, Names
 from rft.errors import UserError
-from rft.evaluation.options import Options
-from rft.evaluation.plan import choose_label
+from rft.evaluation.options import Options, choose_label
 from rft.presets import load_config
 from rft.settings import Settings, flatten, merge, read_yaml, validate
 from rft.sweep.records import Goal

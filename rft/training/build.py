@@ -11,7 +11,7 @@ from rft.data import ProblemSet, find_overlap, load_problems
 from rft.data.benchmarks import LAYOUTS
 from rft.distributed import Ranks, join_ranks
 from rft.errors import UserError
-from rft.evaluation.heldout import HeldOut
+from rft.evaluation.evaluator import Evaluator
 from rft.methods import build_algorithm
 from rft.methods.algorithm import Algorithm
 from rft.policy import Policy, TextCodec, load_policy, resolve_model
@@ -75,7 +75,7 @@ def build_trainer(config: Config, algorithm: Algorithm, data: Data, grader: Grad
     prompt_limit = config.data.max_prompt_tokens
     prompt_limit = min(prompt_limit, codec.room_for_prompt(config.rollout.max_new_tokens) or prompt_limit)
     stream = PromptStream(data.train, codec, instruction, prompt_limit, config.seed)
-    held_out = [HeldOut(problems, codec, config, instruction) for problems in data.eval]
+    held_out = [Evaluator.of_run(config, problems, codec) for problems in data.eval]
     longest = max([stream.longest + config.rollout.max_new_tokens, *(entry.longest for entry in held_out)])
 
     def load() -> Policy:

@@ -3,13 +3,14 @@
 import random
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
 from rft.config import Config
-from rft.evaluation.heldout import HeldOut
+from rft.evaluation.evaluator import Evaluator
 from rft.methods.algorithm import Algorithm
 from rft.methods.base import Rollout
 from rft.policy import Policy
@@ -40,7 +41,7 @@ class Trainer:
     stream: PromptStream
     collector: Collector
     updater: Updater
-    held_out: list[HeldOut]
+    held_out: list[Evaluator]
     initial_entropy: float | None = None
 
     def step(self, step: int) -> Step:
@@ -113,7 +114,8 @@ class Trainer:
         )
 
     def evaluate(self, step: int) -> dict[str, float]:
-        results = [held_out.evaluate(self.collector, step) for held_out in self.held_out]
+        run = Path(self.config.out).expanduser()
+        results = [evaluator.record(self.collector, run, step) for evaluator in self.held_out]
         return {key: value for result in results for key, value in result.items()}
 
     def state_dict(self) -> dict[str, Any]:

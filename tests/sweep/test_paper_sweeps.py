@@ -21,7 +21,7 @@ from rft.data import Problem, load_problems
 from rft.data.choices import GPQA_COLUMNS
 from rft.data.hub import HUB_SETS, HubTable
 from rft.data.load import REGISTERED
-from rft.evaluation.plan import choose_label
+from rft.evaluation.options import choose_label
 from rft.evaluation.protocols import PROTOCOLS
 from rft.reward.code.sandbox import Limits, Sandbox
 from rft.settings import flatten, read_yaml

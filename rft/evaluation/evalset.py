@@ -1,4 +1,4 @@
-"""One model's test on one set, and the two files that record it. It needs no torch."""
+"""One set of problems as a model is evaluated on it, and the two files that record that. It needs no torch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,6 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from rft.data import Problem, ProblemSet
+from rft.data.benchmarks import LAYOUTS
+from rft.data.lab import LAB_SETS
+from rft.evaluation.options import SAMPLING, Options
 from rft.files import write_json, write_jsonl
 from rft.reward import Verdict
 
@@ -16,25 +19,33 @@ Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Exam:
+class EvalSet:
     name: str
     data: ProblemSet
-    limit: int | None
+    options: Options
     model: str
-    step: int | None
+    step: int | None = None
     """None for a model that is not a run."""
-    protocol: str | None
-    samples: int
-    sampling: dict[str, Any]
-    """`max_new_tokens`, `temperature`, `top_p` and `top_k`."""
-    seed: int
-    reward: str
-    instruction: str | None
-    """None is the reward's usual one."""
+    protocol: str | None = None
 
     @property
     def problems(self) -> list[Problem]:
-        return self.data.problems[: self.limit]
+        return self.data.problems[: self.options.limit]
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        return {key: getattr(self.options, key) for key in SAMPLING}
+
+    @property
+    def reward(self) -> str:
+        if self.data.name in LAYOUTS:
+            return LAYOUTS[self.data.name].reward
+        return self.options.reward or LAB_SETS.get(self.data.name, ("math",))[0]
+
+    @property
+    def instruction(self) -> str | None:
+        """None is the reward's usual one."""
+        return None if self.data.name in LAYOUTS else self.options.instruction
 
     def graded(self, row: Row, verdict: Verdict) -> Row:
         # A program's answer is its tests, which run to megabytes.
@@ -55,13 +66,13 @@ class Exam:
             "model": self.model,
             "step": self.step,
             "protocol": self.protocol,
-            "samples": self.samples,
+            "samples": self.options.samples,
             "sampling": self.sampling,
             "correct": correct,
             "timeouts": sum(row["status"] == "timeout" for row in rows),
             "no_answer": sum(row["status"] == "no_answer" for row in rows),
             "truncated": sum(row["truncated"] for row in rows),
-            "too_long": len(correct) - len(rows) // self.samples,
+            "too_long": len(correct) - len(rows) // self.options.samples,
         }
 
     def write(self, folder: Path, rows: Sequence[Row]) -> None:

@@ -1,0 +1,81 @@
+"""Samples and grades a set's problems, for `rft eval` and during training."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from rft.config import Config
+from rft.data import ProblemSet
+from rft.errors import UserError
+from rft.evaluation.evalset import EvalSet, Row, average_and_pass
+from rft.evaluation.options import Options, options_of
+from rft.policy import TextCodec
+from rft.policy.text import BOX_INSTRUCTION
+from rft.reward.graders import open_grader
+from rft.rollout import Request, Sampling, request_seed
+from rft.rollout.collector import Collector
+from rft.rollout.prompts import Posed
+from rft.run.folder import step_name
+
+log = logging.getLogger(__name__)
+
+INSTRUCTIONS = {
+    "math": BOX_INSTRUCTION,
+    "choice": "Reason step by step, and put the letter of your answer in \\boxed{}.",
+}
+
+
+class Evaluator:
+    def __init__(self, evalset: EvalSet, codec: TextCodec, length_setting: str = "--max-new-tokens") -> None:
+        """`length_setting` is what the user calls `max_new_tokens`, for messages."""
+        self.evalset, self.sampling = evalset, Sampling(evalset.options.samples, **evalset.sampling)
+        instruction = INSTRUCTIONS.get(evalset.reward, "") if evalset.instruction is None else evalset.instruction
+        try:
+            room = codec.room_for_prompt(self.sampling.max_new_tokens)
+        except UserError as error:
+            raise UserError(f"{error}. Lower {length_setting}") from None
+        prompts = codec.encode(evalset.problems, instruction)
+        self.prompts = {index: ids for index, ids in enumerate(prompts) if room is None or len(ids) <= room}
+        if not self.prompts:
+            raise UserError(f"no prompt of {evalset.name} fits the model's context. Lower {length_setting}")
+        if too_long := len(prompts) - len(self.prompts):
+            log.warning(
+                f"{too_long} prompts of {evalset.name} do not fit the model's context, and count as wrong. "
+                f"Lower {length_setting}"
+            )
+        self.longest = max(map(len, self.prompts.values())) + self.sampling.max_new_tokens
+
+    @classmethod
+    def of_run(cls, config: Config, data: ProblemSet, codec: TextCodec) -> Self:
+        options = Options(**options_of(config), limit=config.eval.limit)
+        return cls(EvalSet(data.name, data, options, config.model), codec, "eval.max_new_tokens")
+
+    def sample(self, collector: Collector, indices: Sequence[int], step: int) -> list[Row]:
+        """Samples and grades these problems. Every rank calls it, and gets all the rows."""
+        evalset, seed = self.evalset, self.evalset.options.seed
+        posed = [
+            Posed(evalset.data.problems[i], Request(self.prompts[i], request_seed(seed, step, i))) for i in indices
+        ]
+        return [
+            evalset.graded(
+                {"problem": index, "completion": text, "tokens": len(response.tokens), "truncated": response.truncated},
+                verdict,
+            )
+            for index, group in zip(indices, collector.collect(posed, self.sampling), strict=True)
+            for response, text, verdict in zip(group.responses, group.completions, group.verdicts, strict=True)
+        ]
+
+    def record(self, collector: Collector, run: Path, step: int) -> dict[str, float]:
+        """Evaluates the whole set into the run's `evals/`, and returns avg@k and pass@k."""
+        evalset = replace(self.evalset, step=step)
+        own = evalset.reward != evalset.options.reward
+        with open_grader(evalset.reward, evalset.options.grader) if own else nullcontext(collector.grader) as grader:
+            rows = self.sample(replace(collector, grader=grader), list(self.prompts), step)
+        if collector.ranks.leader:
+            evalset.write(run / "evals" / step_name(step), rows)
+        average, passed = average_and_pass(evalset.summarise(rows))
+        prefix, k = f"eval/{evalset.name}", self.sampling.samples
+        return {f"{prefix}/avg@{k}": average, f"{prefix}/pass@{k}": passed}
