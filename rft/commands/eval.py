@@ -3,6 +3,7 @@
 import argparse
 import logging
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from rft.errors import UserError
 from rft.evaluation.evalset import EvalSet, average_and_pass
 from rft.evaluation.options import Options, changes_sampling, choose_label
 from rft.evaluation.protocols import OTHER_SETS_SAMPLES, PROTOCOLS
+from rft.evaluation.shots import worked_examples
 from rft.evaluation.store import Store
 from rft.evaluation.subject import Subject, find_subject, weights_id
 from rft.settings import merge, parse_override, validate
@@ -80,7 +82,8 @@ def _evalsets(subject: Subject, sources: list[str], protocol: str | None, overri
             raise UserError(f"--data: two sets are called {name}. Name them apart, as NAME=FILE")
         if paper and "samples" not in overrides:
             options = options.model_copy(update={"samples": paper.samples.get(data.name, OTHER_SETS_SAMPLES)})
-        evalsets[name] = EvalSet(name, data, options, subject.name, subject.step, protocol)
+        evalset = EvalSet(name, data, options, subject.name, subject.step, protocol)
+        evalsets[name] = replace(evalset, examples=worked_examples(evalset))
     return list(evalsets.values())
 
 

@@ -27,6 +27,8 @@ class EvalSet:
     step: int | None = None
     """None for a model that is not a run."""
     protocol: str | None = None
+    examples: Sequence[tuple[str, str]] = ()
+    """Questions with their replies, shown before each problem."""
 
     @property
     def problems(self) -> list[Problem]:
@@ -67,7 +69,8 @@ class EvalSet:
             "step": self.step,
             "protocol": self.protocol,
             "samples": self.options.samples,
-            "sampling": self.sampling,
+            # Analysis pools only results with the same `sampling`.
+            "sampling": self.sampling | ({"shots": len(self.examples)} if self.examples else {}),
             "correct": correct,
             "timeouts": sum(row["status"] == "timeout" for row in rows),
             "no_answer": sum(row["status"] == "no_answer" for row in rows),

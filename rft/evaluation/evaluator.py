@@ -13,11 +13,12 @@ from rft.errors import UserError
 from rft.evaluation.evalset import EvalSet, Row, average_and_pass
 from rft.evaluation.options import Options, options_of
 from rft.policy import TextCodec
-from rft.policy.text import BOX_INSTRUCTION
+from rft.policy.text import BOX_INSTRUCTION, PROBLEM_LABEL
 from rft.reward.graders import open_grader
 from rft.rollout import Request, Sampling, request_seed
 from rft.rollout.collector import Collector
 from rft.rollout.prompts import Posed
+from rft.rollout.stopping import StopAt
 from rft.run.folder import step_name
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ class Evaluator:
             room = codec.room_for_prompt(self.sampling.max_new_tokens)
         except UserError as error:
             raise UserError(f"{error}. Lower {length_setting}") from None
-        prompts = codec.encode(evalset.problems, instruction)
+        prompts = codec.encode(evalset.problems, instruction, evalset.examples)
         self.prompts = {index: ids for index, ids in enumerate(prompts) if room is None or len(ids) <= room}
         if not self.prompts:
             raise UserError(f"no prompt of {evalset.name} fits the model's context. Lower {length_setting}")
@@ -59,6 +60,9 @@ class Evaluator:
         posed = [
             Posed(evalset.data.problems[i], Request(self.prompts[i], request_seed(seed, step, i))) for i in indices
         ]
+        if evalset.examples and not collector.codec.chat:
+            # Without turns, a model goes on to invent the next problem, whose answer would be the one graded.
+            collector = replace(collector, sampler=StopAt(f"\n{PROBLEM_LABEL}", collector.sampler, collector.codec))
         return [
             evalset.graded(
                 {"problem": index, "completion": text, "tokens": len(response.tokens), "truncated": response.truncated},

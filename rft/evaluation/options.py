@@ -28,6 +28,10 @@ class Options(Settings):
     """Nucleus sampling; 1 is off."""
     top_k: NonNegativeInt = 0
     """Top-k sampling; 0 is off."""
+    shots: NonNegativeInt = 0
+    """Worked examples before each problem."""
+    shots_from: Name | None = None
+    """The set or file that they come from. By default the set's training split."""
     seed: NonNegativeInt = 0
     """Decides every sample."""
     backend: Literal["torch", "vllm"] = "torch"
@@ -80,4 +84,4 @@ def choose_label(protocol: str | None, overrides: Mapping[str, Any], label: str 
 
 
 def changes_sampling(overrides: Mapping[str, Any]) -> bool:
-    return any(key in overrides for key in ("samples", *SAMPLING))
+    return any(key in overrides for key in ("samples", "shots", *SAMPLING))

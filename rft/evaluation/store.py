@@ -21,12 +21,12 @@ class Store:
         self.summary_path, self.rows_path = folder / f"{evalset.name}.json", folder / f"{evalset.name}.jsonl"
         self._settings_path = folder / f".{evalset.name}.settings.json"
         self._chunks = folder / f".{evalset.name}.chunks"
-        prompts = json.dumps([(problem.prompt, problem.system) for problem in evalset.problems])
         limits = options.sandbox if evalset.reward == "code" else options.grader
         self.settings = {
             "weights": weights,
             "step": evalset.step,
-            "prompts": hashlib.sha256(prompts.encode()).hexdigest()[:16],
+            "prompts": _digest([(problem.prompt, problem.system) for problem in evalset.problems]),
+            "examples": _digest(evalset.examples) if evalset.examples else None,
             "instruction": evalset.instruction,
             "samples": options.samples,
             **evalset.sampling,
@@ -94,6 +94,10 @@ class Store:
 
     def _chunk_paths(self) -> list[Path]:
         return sorted(self._chunks.glob("[0-9]*.jsonl"))
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
 def _read_json(path: Path) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from rft.policy.loading import explained
 from rft.policy.packing import Response
 
 BOX_INSTRUCTION = "Reason step by step, and put your final answer in \\boxed{}."
+PROBLEM_LABEL = "Problem:"
 
 
 class TextCodec:
@@ -42,18 +43,26 @@ class TextCodec:
             )
         return self.context - max_new_tokens
 
-    def encode(self, problems: Sequence[Problem], instruction: str) -> list[list[int]]:
-        texts = [self._render(problem, instruction) for problem in problems]
+    def encode(
+        self, problems: Sequence[Problem], instruction: str, examples: Sequence[tuple[str, str]] = ()
+    ) -> list[list[int]]:
+        """`examples` are questions with their replies, shown before each problem."""
+        texts = [self._render(problem, instruction, examples) for problem in problems]
         # A chat template writes its own special tokens.
         return self.tokenizer(texts, add_special_tokens=not self.chat, verbose=False)["input_ids"]
 
-    def _render(self, problem: Problem, instruction: str) -> str:
+    def _render(self, problem: Problem, instruction: str, examples: Sequence[tuple[str, str]]) -> str:
         system = problem.system or self.system
-        request = f"{problem.prompt}\n\n{instruction}" if instruction else problem.prompt
-        if not self.chat:
-            return f"{system}\n\n{request}" if system else request
         messages = [{"role": "system", "content": system}] if system else []
-        messages.append({"role": "user", "content": request})
+        for question, reply in [*examples, (problem.prompt, "")]:
+            request = f"{question}\n\n{instruction}" if instruction else question
+            if examples and not self.chat:
+                messages.append({"content": f"{PROBLEM_LABEL} {request}\nSolution: {reply}".rstrip()})
+            else:
+                messages.append({"role": "user", "content": request})
+                messages += [{"role": "assistant", "content": reply}] if reply else []
+        if not self.chat:
+            return "\n\n".join(message["content"] for message in messages)
         try:
             return self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
         except jinja2.TemplateError as error:

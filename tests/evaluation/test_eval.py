@@ -13,7 +13,7 @@ from tiny import save_tiny_model, tiny_config
 from analysis.runs import load_runs
 from rft import train
 from rft.cli import main
-from rft.policy.lab import RECIPE_VERSION
+from rft.data.lab import lab_task
 
 REWARDS = Path(__file__).parents[1] / "support/rewards.py"
 ODD = f"{REWARDS}:starts_odd"
@@ -178,7 +178,7 @@ def test_a_run_is_tested_as_its_last_held_out_evaluation_was(finished_run):
 
 
 def test_a_lab_model_takes_its_presets_settings(tiny_model, tmp_path, monkeypatch):
-    shutil.copytree(tiny_model, tmp_path / f"countdown-v{RECIPE_VERSION}")
+    shutil.copytree(tiny_model, tmp_path / lab_task("countdown").key)
     monkeypatch.setenv("RFT_CACHE", str(tmp_path))
     monkeypatch.chdir(tmp_path)
     assert main(["eval", "lab:countdown", "--data", "countdown_test", "--limit", "2"]) == 0
