@@ -168,7 +168,7 @@ def _tables(study: Study, out: Path | None) -> None:
 
 
 def _figures(study: Study, out: Path) -> None:
-    from analysis.rendering import render_figures, render_named  # tables of a DIR are spared the import of matplotlib
+    from analysis.plots.rendering import render_figures, render_named  # tables are spared the import of matplotlib
 
     for message in study.selection.left_out:
         log.warning("left out of the scores: %s", message)

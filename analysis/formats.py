@@ -5,6 +5,7 @@ import io
 import re
 from itertools import groupby
 
+from analysis.arms import spelt
 from analysis.tables import Cell, Table
 
 EMPTY = Cell("")
@@ -96,11 +97,11 @@ def _one_line(text: str) -> str:
 
 def escape_markdown(text: str) -> str:
     # An underscore between two letters or digits has no meaning, and names are full of them.
-    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(text))
+    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", spelt(_one_line(text)))
 
 
 def _latex(text: str) -> str:
-    return _one_line(text).translate(LATEX_ESCAPES)
+    return spelt(_one_line(text)).translate(LATEX_ESCAPES)
 
 
 def _latex_cell(cell: Cell) -> str:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import jinja2
 
-from analysis.arms import show
+from analysis.arms import show, spelt
 from analysis.formats import benchmark_spans
-from analysis.rendering import render_figures
+from analysis.plots.rendering import render_figures
 from analysis.results import Selection
 from analysis.runs import Run, read_lines
 from analysis.samples import FULL_DISCRIMINATOR, FULL_ENTROPY, pick_samples
@@ -30,7 +30,7 @@ def render_report(title: str, selection: Selection, tables: Sequence[Table], mes
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"show": show, "spans": benchmark_spans, "latest": _latest, "short": _short}
+    environment.filters |= {"show": show, "spelt": spelt, "spans": benchmark_spans, "latest": _latest, "short": _short}
     return environment.get_template("report.html").render(
         title=title,
         selection=selection,

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from analysis.arms import Arm, show
-from analysis.runs import Evaluation, Exam, Run, log
+from analysis.runs import Evaluation, Exam, Run, UserError, log
 from analysis.stats import Estimate, difference, mean_score, pass_at_k
 
 Checkpoint = Literal["last", "best"] | int
@@ -79,6 +79,14 @@ def select(arms: Sequence[Arm], checkpoint: Checkpoint = "last") -> Selection:
                 left_out.append(f"{run.name} ({run.state}) has {reason}")
     titles = _titles({exam for exams in history.values() for exam in exams})
     return Selection(checkpoint, list(arms), history, chosen, titles, left_out)
+
+
+def final_result(arm: Arm, on: str | None = None) -> Result:
+    """The last evaluation on the held-out set `on`, which an arm with only one need not name."""
+    results = [results[-1] for exam, results in _history(arm).items() if on in (None, exam.benchmark)]
+    if len(results) != 1:
+        raise UserError(f"{arm.label} needs one evaluation of {on or 'a held-out set'}, and has {len(results)}")
+    return results[0]
 
 
 def describe(exam: Exam) -> str:

@@ -44,7 +44,7 @@ def mean_score(scores: np.ndarray) -> Estimate:
 
 
 def difference(scores: np.ndarray, baseline: np.ndarray, same_seeds: bool) -> Estimate:
-    """Mean of `scores` less mean of `baseline`, paired by problem and, with `same_seeds`, by seed."""
+    """Mean of `scores` minus mean of `baseline`, paired by problem and, with `same_seeds`, by seed."""
     by_problem = scores.mean(axis=0) - baseline.mean(axis=0)
     mean, problems = float(by_problem.mean()), len(by_problem)
     if problems < 2:
@@ -69,7 +69,7 @@ def _variance_and_quantile(by_problem: np.ndarray, *sources: np.ndarray) -> tupl
     """The variance of the mean, and Student's 97.5% quantile at Satterthwaite's degrees of freedom.
 
     The spread of `by_problem` holds the problems' share and the sampling noise. Each source adds the
-    spread of its seeds, less the part of it that is sampling noise again.
+    spread of its seeds, minus the part of it that is sampling noise again.
     """
     from scipy.special import stdtrit  # slow to import, and the demo figure needs pass_at_k alone
 

@@ -5,7 +5,7 @@
 
 # Probes have few rows, and keys of their own.
 "*/first_order": {keys: ["*"]}
-"*/grip": {keys: ["*"]}
+"*/threshold_effect": {keys: ["*"]}
 
 # Searches for settings. The tables of the first four average entropy over every step.
 entropic/gains: &search {keys: [entropy, control/target, eval/*]}

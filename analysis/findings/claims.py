@@ -7,8 +7,8 @@ from typing import Literal
 
 from analysis.stats import Estimate
 
-Verdict = Literal["reproduced", "not reproduced", "inconclusive", "needs paper scale"]
-VERDICTS: tuple[Verdict, ...] = ("reproduced", "not reproduced", "inconclusive", "needs paper scale")
+Conclusion = Literal["reproduced", "not reproduced", "inconclusive", "needs paper scale"]
+CONCLUSIONS: tuple[Conclusion, ...] = ("reproduced", "not reproduced", "inconclusive", "needs paper scale")
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Test:
     bound: float = 0.0
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Conclusion:
         estimate = self.effect.estimate
         worst, best = sorted(self.side * (end - self.bound) for end in (estimate.low, estimate.high))
         if worst > 0:
@@ -87,7 +87,7 @@ class Claim:
     """Shown in the repository's README."""
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Conclusion:
         verdicts = {test.verdict for test in self.tests}
         for verdict in ("not reproduced", "inconclusive", "reproduced"):
             if verdict in verdicts:

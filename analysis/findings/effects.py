@@ -7,7 +7,7 @@ import pandas as pd
 
 from analysis.arms import Arm
 from analysis.findings.claims import PERCENT, POINTS, Effect, Unit
-from analysis.results import Result, select
+from analysis.results import Result, final_result
 from analysis.runs import Run
 from analysis.stats import Estimate, difference, mean_of_seeds
 
@@ -33,7 +33,7 @@ def level(arm: Arm, measure: Measure, unit: Unit = PERCENT) -> Effect:
 
 
 def gap(arm: Arm, other: Arm, measure: Measure, unit: Unit = POINTS) -> Effect:
-    """`arm` less `other`."""
+    """`arm` minus `other`."""
     return level(arm, lambda run: measure(run) - measure(same_seed(other, run)), unit)
 
 
@@ -64,18 +64,12 @@ def off_target(arm: Arm, span: Span = SECOND_HALF) -> Effect:
     return level(arm, lambda run: tracking_error(run.metrics, steps_of(arm, span)))
 
 
-def final_result(arm: Arm) -> Result:
-    """The last evaluation, of the one held-out set that a lab run has."""
-    (result,) = select([arm]).chosen[arm].values()
-    return result
-
-
 def score_gap(arm: Arm, other: Arm, score: Callable[[Result], np.ndarray]) -> Effect:
     """Paired by problem too, on the seeds of `arm`."""
     paired = Arm(other.label, other.settings, [same_seed(other, run) for run in arm.runs])
     ours, theirs = final_result(arm), final_result(paired)
     if ours.exam != theirs.exam:
-        raise ValueError(f"{arm.label} and {other.label} took different exams")
+        raise ValueError(f"{arm.label} and {other.label} were evaluated differently")
     return Effect(difference(score(ours), score(theirs), same_seeds=True), POINTS)
 
 

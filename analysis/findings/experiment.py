@@ -35,7 +35,7 @@ class Findings:
 
 
 class Results:
-    """An experiment's runs, by the names that its sweeps gave them, less the seed."""
+    """An experiment's runs, by the names that its sweeps gave them, without the seed."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

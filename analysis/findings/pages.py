@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from analysis.findings.claims import VERDICTS, Claim, Test
+from analysis.findings.claims import CONCLUSIONS, Claim, Test
 from analysis.findings.experiment import Findings
 from analysis.formats import escape_markdown, to_markdown
 from analysis.runs import UserError
@@ -51,7 +51,7 @@ def _glance(found: Mapping[Path, Findings], root: Path) -> str:
         counts = Counter(claim.verdict for claim in findings.claims)
         headlines = [f"{escape_markdown(c.text)}: **{c.verdict}**" for c in findings.claims if c.headline]
         link = f"[{findings.title}]({experiment.relative_to(root).as_posix()})"
-        tally = [f"{verdict}: {counts[verdict]}" for verdict in VERDICTS if counts[verdict]]
+        tally = [f"{verdict}: {counts[verdict]}" for verdict in CONCLUSIONS if counts[verdict]]
         rows.append([link, "<br>".join(headlines), "<br>".join(tally)])
     return _table(["experiment", "main claims, at lab scale", "all claims"], rows)
 

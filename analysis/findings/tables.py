@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from analysis.arms import Arm
-from analysis.findings.effects import END, avg_gap, final_result, mean, pass_gap, steps_of
-from analysis.results import describe, select
+from analysis.findings.effects import END, avg_gap, mean, pass_gap, steps_of
+from analysis.results import describe, final_result, select
 from analysis.tables import Cell, Column, Row, Table, estimate_cell, interval_note
 
 

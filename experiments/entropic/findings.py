@@ -2,8 +2,8 @@
 
 import math
 
+from analysis import plots
 from analysis.arms import Arm
-from analysis.findings import plots
 from analysis.findings.claims import Claim, Effect, above, below
 from analysis.findings.effects import (
     END,
@@ -116,7 +116,7 @@ def control(results: Results) -> Findings:
             "On-policy, P control suffices",
             "Theorem 4.2",
             "Off target over the second half with ki = 0, and how much further that is than with PI.",
-            [below("P", off_target(proportional), HOLDS), below("P less PI", _further(proportional, middle), OFFSET)],
+            [below("P", off_target(proportional), HOLDS), below("P minus PI", _further(proportional, middle), OFFSET)],
             "control",
             headline=True,
         ),
@@ -125,7 +125,7 @@ def control(results: Results) -> Findings:
             "Theorem 4.3, Figure 5",
             "The same measures, with four updates a rollout.",
             [
-                above("P less PI", _further(off_p, off_pi), OFFSET),
+                above("P minus PI", _further(off_p, off_pi), OFFSET),
                 below("PI", off_target(off_pi), HOLDS),
             ],
             "control",
@@ -192,7 +192,7 @@ def comparison(results: Results) -> Findings:
         Claim(
             "EntroPIC stays closer to its target than AEC",
             "Figure 6",
-            "Off target over the second half, less AEC's. This says little, as AEC waits for a lower target.",
+            "Off target over the second half, minus AEC's. This says little, as AEC waits for a lower target.",
             [below("difference", _further(entropic, aec))],
             "baselines",
         ),
@@ -200,7 +200,7 @@ def comparison(results: Results) -> Findings:
             Claim(
                 f"EntroPIC beats GRPO on {metric}",
                 "Tables 1 and 3",
-                f"Held-out {metric}, less GRPO's, trained at each temperature.",
+                f"Held-out {metric}, minus GRPO's, trained at each temperature.",
                 [above("0.6", measure(cool, cool_grpo)), above("1.0", measure(entropic, grpo))],
                 "baselines",
                 headline=True,
@@ -210,7 +210,7 @@ def comparison(results: Results) -> Findings:
         Claim(
             "It beats NSR and AEC",
             "Table 1",
-            "Held-out avg@k, less theirs.",
+            "Held-out avg@k, minus theirs.",
             [above(arm.label, avg_gap(entropic, arm)) for arm in (nsr, aec)],
             "baselines",
         ),
@@ -218,7 +218,7 @@ def comparison(results: Results) -> Findings:
             "Off-policy, PI beats P, which beats GRPO",
             "Table 2",
             "Held-out avg@k, with four updates a rollout.",
-            [above("PI less P", avg_gap(off_pi, off_p)), above("P less GRPO", avg_gap(off_p, off_grpo))],
+            [above("PI minus P", avg_gap(off_pi, off_p)), above("P minus GRPO", avg_gap(off_p, off_grpo))],
         ),
         Claim("It gains on six maths benchmarks with Qwen3-8B", "Tables 1 to 3", "Needs that model."),
         Claim("It keeps the use of reflection words up", "Figure 12", "Needs a model that writes them."),

@@ -1,7 +1,7 @@
 """The claims of arXiv 2602.03392, and their tests on the lab."""
 
+from analysis import plots
 from analysis.arms import Arm
-from analysis.findings import plots
 from analysis.findings.claims import CORRELATION, Claim, Test, above, below
 from analysis.findings.effects import (
     WHOLE,
@@ -143,7 +143,7 @@ def clipping(results: Results) -> Findings:
         Claim(
             "A larger mu drops fewer tokens",
             "Figure 2a, b",
-            "The share dropped at the largest mu less that at the smallest.",
+            "The share dropped at the largest mu minus that at the smallest.",
             [
                 below(method.label, gap(arms[-1], arms[0], mean("dropped_frac", steps_of(arms[-1], WHOLE))))
                 for method, arms in by_mu.items()
@@ -161,7 +161,7 @@ def clipping(results: Results) -> Findings:
         Claim(
             "Clip_B leaves fewer problems that are never or always solved",
             "Figure 4",
-            "The share of such problems, less GRPO's.",
+            "The share of such problems, minus GRPO's.",
             [
                 below("never", score_gap(methods[0], grpo, lambda result: 1.0 * (result.correct == 0))),
                 below("always", score_gap(methods[0], grpo, lambda r: 1.0 * (r.correct == r.exam.samples))),
@@ -172,7 +172,7 @@ def clipping(results: Results) -> Findings:
             Claim(
                 f"They beat GRPO on {metric}",
                 "Table 1",
-                f"Held-out {metric}, less GRPO's.",
+                f"Held-out {metric}, minus GRPO's.",
                 [above(arm.label, measure(arm, grpo)) for arm in methods],
                 "scores",
                 headline=True,

@@ -33,7 +33,7 @@ def coin(completion: str, answer: str) -> float:
 
 @torch.no_grad()
 def logit_errors(policy: Policy, responses: Sequence[Response]) -> Tensor:
-    """[step sizes, theorems]: the norm over tokens of measured less predicted, over that of predicted. In float64."""
+    """[step sizes, theorems]: the norm over tokens of measured minus predicted, over that of predicted, in float64."""
     squares = torch.zeros(2, len(LOGIT_STEPS), 2, dtype=torch.float64)
     for response in responses:
         ids, tokens = torch.tensor([response.prompt + response.tokens[:-1]]), torch.tensor(response.tokens)

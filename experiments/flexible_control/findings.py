@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from analysis import plots
 from analysis.arms import Arm
-from analysis.findings import plots
 from analysis.findings.claims import Claim, Effect, Test, above, below
 from analysis.findings.effects import (
     END,
@@ -43,11 +43,11 @@ MIDDLE = 0.4, 0.5
 
 
 def findings(results: Results) -> Findings:
-    parts = [grip(results), regions(results), thresholds(results), schedules(results), comparison(results)]
+    parts = [threshold_effect(results), regions(results), thresholds(results), schedules(results), comparison(results)]
     return Findings.join("Flexible entropy control", parts)
 
 
-def grip(results: Results) -> Findings:
+def threshold_effect(results: Results) -> Findings:
     """A search on tuning seeds, so it tests no claim."""
     regimes = [results.arm(name, label) for name, label in REGIMES.items()]
 
@@ -62,13 +62,11 @@ def grip(results: Results) -> Findings:
 
     sides = "upper", "lower"
     figure = plots.figure(
-        plots.intervals("Entropy: GRPO's step (0.01 nats)", {"GRPO": by_regime(average("ledger/measured"))}),
+        plots.intervals("GRPO's step (0.01 nats)", {"GRPO": by_regime(average("ledger/measured"))}),
         plots.intervals("What a threshold adds to it", {side: by_regime(added(side)) for side in sides}, names=False),
+        plots.intervals("Tokens it acts on (%)", {side: by_regime(average(f"{side}/touched_frac")) for side in sides}),
         plots.intervals(
-            "Tokens whose gradient it changes (%)", {side: by_regime(average(f"{side}/touched_frac")) for side in sides}
-        ),
-        plots.intervals(
-            "Share of GRPO's clipped tokens (%)",
+            "GRPO's clipped tokens (%)",
             {region.upper(): by_regime(average(f"ledger/{region}/clipped")) for region in ("e1", "e2")},
             names=False,
         ),
@@ -83,8 +81,8 @@ def grip(results: Results) -> Findings:
         for name, measure in measures.items()
     ]
     note = "The first two steps on addition, with four passes over each rollout. 95% intervals over seeds 100 to 102."
-    table = Table("tuning_grip", "The same probe on SmolLM2-135M", [column], rows, [note])
-    return Findings([], [table], {"grip": figure})
+    table = Table("tuning_threshold_effect", "The same probe on SmolLM2-135M", [column], rows, [note])
+    return Findings([], [table], {"threshold_effect": figure})
 
 
 def regions(results: Results) -> Findings:
@@ -108,7 +106,8 @@ def regions(results: Results) -> Findings:
                 "regions",
             )
         )
-        panels.append(plots.curves(f"Entropy: {title}", [*arms.values(), baseline]))
+        pens = plots.assign_pens([*arms.values(), results.arm("grpo_noisy")]).values()
+        panels.append(plots.curves(f"Entropy: {title}", dict(zip([*arms.values(), baseline], pens, strict=True))))
     return Findings(claims, figures={"regions": plots.figure(*panels, shared_legend=True)})
 
 
@@ -133,7 +132,7 @@ def thresholds(results: Results) -> Findings:
         Claim(
             "Under the upper threshold alone, entropy climbs and accuracy drops",
             "Figure 6a",
-            "Entropy since the start, and held-out avg@k less GRPO's.",
+            "Entropy since the start, and held-out avg@k minus GRPO's.",
             [above("entropy", since_start(upper)), below("avg@k", avg_gap(upper, grpo))],
             "thresholds",
         )
@@ -219,7 +218,7 @@ def schedules(results: Results) -> Findings:
         Claim(
             "A phase ratio of 0.5 is the best",
             "section 5.4, Figure 9",
-            "ID's held-out avg@k at each other ratio, less that at 0.5.",
+            "ID's held-out avg@k at each other ratio, minus that at 0.5.",
             [below(arm.label, avg_gap(arm, formula[0])) for arm in ratios if arm.label != "0.5"],
             "schedules",
         ),
@@ -249,7 +248,7 @@ def comparison(results: Results) -> Findings:
         Claim(
             "ID, DID and OD beat GRPO on avg@k, with a noisy reward",
             "Table 1",
-            "Held-out avg@k, less GRPO's.",
+            "Held-out avg@k, minus GRPO's.",
             each(avg_gap),
             "scores",
             headline=True,
@@ -257,13 +256,13 @@ def comparison(results: Results) -> Findings:
         Claim(
             "ID beats every baseline",
             "Table 1",
-            "Its held-out avg@k, less theirs.",
+            "Its held-out avg@k, minus theirs.",
             [above(arm.label, avg_gap(ours[0], arm)) for arm in baselines],
         ),
         Claim(
             "They beat GRPO on pass@k",
             "Figure 8",
-            "Held-out pass@k, less GRPO's, at the last step. The paper's figure is at 30% of the run.",
+            "Held-out pass@k, minus GRPO's, at the last step. The paper's figure is at 30% of the run.",
             each(pass_gap),
             "scores",
         ),

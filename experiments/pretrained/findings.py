@@ -1,6 +1,6 @@
 """GRPO, EntroPIC and steer on a pretrained model. One seed can decide no claim, so there are none."""
 
-from analysis.findings import plots
+from analysis import plots
 from analysis.findings.experiment import Findings, Results
 from analysis.findings.tables import score_table
 

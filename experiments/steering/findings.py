@@ -1,7 +1,7 @@
 """This project's own claims about steering, and their tests on the lab."""
 
+from analysis import plots
 from analysis.arms import Arm
-from analysis.findings import plots
 from analysis.findings.claims import Claim, above, below
 from analysis.findings.effects import avg_gap, off_target, pass_gap
 from analysis.findings.experiment import Findings, Results
@@ -27,7 +27,7 @@ def contest(results: Results) -> Findings:
             Claim(
                 f"It beats the best method of each paper on {metric}",
                 "ours",
-                f"Held-out {metric}, less theirs.",
+                f"Held-out {metric}, minus theirs.",
                 [above(arm.label, measure(steer, arm)) for arm in papers],
                 "scores",
             )
@@ -67,7 +67,7 @@ def choices(results: Results) -> Findings:
             Claim(
                 f"Its {choice} gives the best {metric}",
                 "ours",
-                f"Held-out {metric} of each other {choice}, less that of the tuned one.",
+                f"Held-out {metric} of each other {choice}, minus that of the tuned one.",
                 [below(arm.label, measure(arm, chosen)) for arm in arms],
                 "choices",
             )
@@ -89,5 +89,5 @@ def choices(results: Results) -> Findings:
 
 def _wins_both(text: str, steer: Arm, grpo: Arm, figure: str) -> Claim:
     tests = [above(metric, measure(steer, grpo)) for metric, measure in METRICS.items()]
-    how = "Held-out scores, less that GRPO's."
+    how = "Held-out scores, minus that GRPO's."
     return Claim(f"{text} on both avg@k and pass@k", "ours", how, tests, figure, headline=True)

@@ -10,14 +10,16 @@ import pytest
 from matplotlib.image import imread
 from synthetic_runs import write_bare_run, write_eval, write_lines, write_run, write_samples
 
+from analysis import plots
 from analysis.arms import group_arms
 from analysis.cli import main
 from analysis.demo import draw_demo
-from analysis.figures import FIGURES
-from analysis.rendering import render_figures
+from analysis.plots.rendering import render_figures
+from analysis.plots.series import smooth
+from analysis.plots.standard import FIGURES
+from analysis.plots.style import assign_pens, method_colour, paper_style, to_bytes
 from analysis.results import select
 from analysis.runs import load_runs
-from analysis.style import assign_pens, method_colour, paper_style, smooth, to_bytes
 
 SCRIPT = '<script>document.title = "run"</script>'
 
@@ -39,7 +41,9 @@ def figures_of(folder):
     selection = select(group_arms(load_runs([folder])))
     pens = assign_pens(list(selection.chosen))
     with paper_style():
-        return {draw.__name__: figure for draw in FIGURES if (figure := draw(selection, pens))}
+        return {
+            f.__name__: plots.figure(*panels, shared_legend=True)() for f in FIGURES if (panels := f(selection, pens))
+        }
 
 
 @pytest.fixture(scope="module")
@@ -57,14 +61,14 @@ def test_figures_plot_the_runs_numbers(sweep):
     grpo = load_runs([sweep])[:2]
     entropy = np.array([run.series("entropy") for run in grpo])
     panel = figures["training"].axes[0]
-    assert panel.lines[0].get_ydata() == pytest.approx(entropy.mean(axis=0))
+    assert panel.lines[2].get_ydata() == pytest.approx(entropy.mean(axis=0))
     assert set(panel.collections[0].get_paths()[0].vertices[:, 1]) == set(entropy.flat)
     assert figures["control"].axes[0].lines[-1].get_ydata() == pytest.approx(0.6 - 0.01 * np.arange(1, 21))
     correct = np.array([run.evaluations[-1].correct for run in grpo])
-    by_k = figures["pass_at_k"].axes[0].lines[1].get_ydata()
+    by_k = figures["pass_at_k"].axes[0].lines[4].get_ydata()
     assert (by_k[0], by_k[-1]) == pytest.approx((correct.mean() / 8, (correct > 0).mean()))
     shares = np.bincount(correct.flat, minlength=9) / correct.size
-    assert figures["pass_rates"].axes[0].lines[1].get_ydata() == pytest.approx(shares)
+    assert figures["pass_rates"].axes[0].lines[4].get_ydata() == pytest.approx(shares)
     assert [bar.get_height() for bar in figures["regions"].axes[2].patches[:4]] == pytest.approx(
         [-0.3, 0.2, 0.15, -0.35]
     )
@@ -93,7 +97,7 @@ def test_a_method_keeps_its_colour_and_its_variants_can_be_told_apart(tmp_path):
     for mu in range(5):
         write_bare_run(tmp_path / str(mu), "clip_b", options={"mu": mu})
     pens = list(assign_pens(group_arms(load_runs([tmp_path]))).values())
-    assert pens[2].colour == method_colour("clip_b")
+    assert pens[0].colour == method_colour("clip_b")
     assert len({pen.colour for pen in pens}) == len({pen.marker for pen in pens}) == 5
 
 

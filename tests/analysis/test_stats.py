@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 from synthetic_runs import coverage
 
+from analysis.plots.series import smooth
 from analysis.stats import difference, mean_score, pass_at_k
-from analysis.style import smooth
 
 
 @pytest.mark.parametrize("samples", range(1, 9))

@@ -8,14 +8,14 @@ import pytest
 from synthetic_runs import write_bare_run, write_lines
 from tiny import read_metrics, tiny_config, tiny_settings
 
-from analysis.findings.effects import final_result
 from analysis.findings.experiment import Results, has_findings, load_findings
 from analysis.findings.pages import pages
 from analysis.packs import SUFFIX, read_pack, write_pack
+from analysis.results import final_result
 from analysis.runs import load_runs
 from experiments import collect, probing
 from experiments.entropy_dynamics import first_order
-from experiments.flexible_control import grip
+from experiments.flexible_control import threshold_effect
 from experiments.pretrained import addition
 from rft import UserError, train
 from rft.sweep.expand import load_sweep
@@ -138,9 +138,9 @@ def test_one_sweep_is_packed_alone_and_unfinished_runs_replace_nothing(tmp_path,
     assert pack.read_bytes() == before
 
 
-def test_the_grip_probe_follows_grpo_and_its_branches_start_level(tiny_model, tmp_path):
+def test_the_threshold_effect_probe_follows_grpo_and_its_branches_start_level(tiny_model, tmp_path):
     settings = {"steps": 2, "optim": {"lr": 1e-2, "updates": 4, "epochs": 4}}
-    probing.record(grip.three_ways, tmp_path / "probe", None, tiny_settings(tiny_model, ""), settings)
+    probing.record(threshold_effect.three_ways, tmp_path / "probe", None, tiny_settings(tiny_model, ""), settings)
     probed = read_metrics(tmp_path / "probe")
     for name in ("grpo", "dynamic_upper"):
         train(tiny_config(tiny_model, tmp_path / name, settings, {"method.name": name, "ledger.every": 1}))

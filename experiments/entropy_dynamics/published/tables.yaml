@@ -8,7 +8,7 @@ methods:
 
 tables:
   table1:
-    title: Clip-B and Clip-V on Qwen2.5 (%)
+    title: Clip_B and Clip_V on Qwen2.5 (%)
     source: arXiv 2602.03392v1, Table 1
     settings: {rollout.prompts: 64, rollout.samples: 16, rollout.temperature: 1.0, optim.lr: 4.0e-7, optim.updates: 1}
     notes:
@@ -16,14 +16,14 @@ tables:
       - The paper gives neither the number of steps and seeds nor the mu of these runs.
       - Its DAPO500 is 500 problems held out of DAPO-Math-17k; ours need not be the same 500.
   table2:
-    title: Clip-B and Clip-V with PPO (%)
+    title: Clip_B and Clip_V with PPO (%)
     source: arXiv 2602.03392v1, Table 2
     notes:
       - A question mark stands for digits missing from our copy of the paper's text.
       - The metrics are taken to be those of Table 1.
       - These runs use a critic and GAE, which this trainer does not have.
   table3:
-    title: Clip-B and Clip-V on other models (%)
+    title: Clip_B and Clip_V on other models (%)
     source: arXiv 2602.03392v1, Table 3
     settings: {rollout.prompts: 64, rollout.samples: 8, rollout.temperature: 1.0, optim.lr: 4.0e-7, optim.updates: 1}
     notes:

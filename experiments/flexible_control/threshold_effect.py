@@ -4,7 +4,7 @@ Along a GRPO run, each step is taken three times from the same weights and on th
 upper threshold, with the dynamic lower one, and with GRPO's. The ledger measures each, so no sampling noise
 enters their differences.
 
-python -m experiments.flexible_control.grip OUT [REGIME ...]
+python -m experiments.flexible_control.threshold_effect OUT [REGIME ...]
 """
 
 import argparse

@@ -10,10 +10,11 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
-from analysis.figures import FIGURES
+from analysis.plots import layout
+from analysis.plots.standard import FIGURES
+from analysis.plots.style import assign_pens, paper_style, to_bytes
 from analysis.results import Selection
 from analysis.runs import log
-from analysis.style import assign_pens, paper_style, to_bytes
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,9 @@ class Drawing:
     """By extension."""
 
 
-Draw = Callable[[], Figure | None]
+Draw = Callable[[], Figure]
 
-_inherited: list[Callable[[str], Drawing | None]] = []
+_inherited: list[Callable[[str], Drawing]] = []
 
 
 def render_figures(selection: Selection, extensions: Sequence[str], workers: int | None = None) -> list[Drawing]:
@@ -38,33 +39,36 @@ def render_figures(selection: Selection, extensions: Sequence[str], workers: int
     # Read before the fork, so that each file is read once and this process reports its faults.
     for run in (run for arm in selection.arms for run in arm.runs):
         _ = run.metrics
-    draws = {draw.__name__: partial(draw, selection, pens) for draw in FIGURES}
-    captions = {draw.__name__: " ".join((draw.__doc__ or "").split()) for draw in FIGURES}
-    drawings = [replace(d, caption=captions[d.name]) for d in render_named(draws, extensions, workers)]
-    if absent := [name for name in draws if all(drawing.name != name for drawing in drawings)]:
+    figures = {figure.__name__: figure(selection, pens) for figure in FIGURES}
+    draws = {
+        name: layout.figure(*panels, columns=2 if len(panels) == 4 else 3, shared_legend=True)
+        for name, panels in figures.items()
+        if panels
+    }
+    if absent := [name for name in figures if name not in draws]:
         log.warning("no data for these figures: %s", ", ".join(absent))
-    return drawings
+    captions = {figure.__name__: " ".join((figure.__doc__ or "").split()) for figure in FIGURES}
+    return [replace(drawing, caption=captions[drawing.name]) for drawing in render_named(draws, extensions, workers)]
 
 
 def render_named(draws: Mapping[str, Draw], extensions: Sequence[str], workers: int | None = None) -> list[Drawing]:
-    """Without captions. A function that gives no figure is skipped."""
+    """Without captions."""
     render = partial(_render, draws, extensions)
     # Forked workers have the runs without a copy. Only Linux forks safely.
     workers = min(workers or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1), len(draws))
     if workers <= 1:
-        return list(filter(None, map(render, draws)))
+        return list(map(render, draws))
     with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _inherited.append, (render,)) as pool:
-        return list(filter(None, pool.map(_render_inherited, draws)))
+        return list(pool.map(_render_inherited, draws))
 
 
-def _render(draws: Mapping[str, Draw], extensions: Sequence[str], name: str) -> Drawing | None:
+def _render(draws: Mapping[str, Draw], extensions: Sequence[str], name: str) -> Drawing:
     with paper_style():
-        if not (figure := draws[name]()):
-            return None
+        figure = draws[name]()
     return Drawing(
         name, "", figure.get_figwidth(), {extension: to_bytes(figure, extension) for extension in extensions}
     )
 
 
-def _render_inherited(name: str) -> Drawing | None:
+def _render_inherited(name: str) -> Drawing:
     return _inherited[-1](name)
