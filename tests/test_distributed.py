@@ -42,9 +42,13 @@ OPTIONS = {
 }
 STEPS = {"did": 2, "steer": 2, "aec": 2}
 CONTROLLER = {"name": "entropic", "target": 1.05, "relative": True, "tau": 0.02}
+PPO = {"name": "ppo", "critic_lr": 3e-3, "lam": 0.9}
 # name: (model, settings, method, rollout, steps)
 UPDATES = {
     **{name: ("untied", {}, {"name": name} | OPTIONS.get(name, {}), UNEVEN, STEPS.get(name, 1)) for name in BUILT_IN},
+    "ppo": ("untied", {"method": PPO}, PPO, UNEVEN, 2),
+    "ppo, lora": ("tied", {"method": PPO, "lora": {"rank": 3}}, PPO, UNEVEN, 2),
+    "the loss asks for ref_logp": ("untied", {}, {"name": f"{distributed_jobs.__file__}:Anchored"}, ONE_PASS, 2),
     "controller": ("untied", {}, CONTROLLER, UNEVEN, 3),
     "one rank has no pass": ("untied", {}, {}, ONE_PASS, 1),
     "no rank has a pass": ("untied", {}, {}, NO_ADVANTAGE, 1),

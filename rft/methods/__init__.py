@@ -13,6 +13,7 @@ from rft.settings import validate
 
 BUILT_IN = {
     "grpo": "grpo:GRPO",
+    "ppo": "ppo:PPO",
     # Entropy dynamics
     "clip_b": "clip_b:ClipB",
     "clip_v": "clip_v:ClipV",

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from rft.errors import UserError
-from rft.methods.base import Component, Filter, Method, Plan, Rollout, Tokens
+from rft.methods.base import Component, Filter, Loss, Method, Plan, Rollout, Tokens
+from rft.scoring import TokenScores
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,19 @@ class MaskedPlan:
     def counted(self) -> Tensor:
         """[tokens]: stands in the loss's denominator."""
         return torch.stack([self.eligible, *itertools.compress(self.keeps, self.renormalising)]).all(0)
+
+    def tokens(self, rollout: Rollout, index: Tensor, scores: TokenScores, on_policy: bool) -> Tokens:
+        """What a loss sees of some whole responses. `index` has their places in `rollout`, and `scores` are current."""
+        return Tokens(
+            *scores,
+            response=rollout.response[index].unique_consecutive(return_inverse=True)[1],
+            # Before any update the ratio is exactly 1, whatever rounding separates the sampler from this pass.
+            old_logp=scores.logp.detach() if on_policy else rollout.logp[index],
+            advantage=self.plan.advantage[index],
+            extra={name: values[index] for name, values in self.plan.extra.items()},
+            token=rollout.token[index],
+            score_initial=lambda: TokenScores(*(score[index] for score in rollout._initial)),
+        )
 
 
 @dataclass(frozen=True)
@@ -86,13 +100,25 @@ class Algorithm:
                 selection.plan.extra[name][span] = values
         for keep, (_, token_filter) in zip(selection.keeps, self.filters, strict=True):
             if token_filter.reselects:
-                keep[span] = token_filter.reselect(tokens, self.method.loss(tokens))
+                keep[span] = token_filter.reselect(tokens, self.loss(tokens))
         self._log_filters(selection)
 
     def _log_filters(self, selection: MaskedPlan) -> None:
         plan = selection.plan
         for keep, (name, _) in zip(selection.keeps, self.filters, strict=True):
             plan.metrics[f"filter/{name}"] = (~keep & (plan.advantage != 0)).double().mean().item()
+
+    def loss(self, tokens: Tokens) -> Loss:
+        loss = self.method.loss(tokens)
+        if (
+            not isinstance(loss, Loss)
+            or loss.value.shape != tokens.logp.shape
+            or (torch.is_grad_enabled() and not loss.value.requires_grad)
+        ):
+            raise UserError(
+                f"method {self.name}: `loss` must return rft.Loss(value), with one differentiable value for each token"
+            )
+        return loss
 
     def weights(self, selection: MaskedPlan, response: Tensor, tokens: slice, max_new_tokens: int) -> Tensor:
         """The weight of each of `tokens` in the loss of the update that they make up."""

@@ -3,15 +3,17 @@
 A method never sees micro-batches, ranks or devices, so no memory setting can change the algorithm.
 """
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 import torch
-from pydantic import PrivateAttr
+from pydantic import NonNegativeFloat, PrivateAttr
 from torch import Tensor
 
-from rft.scoring import centred_discriminator, discriminator
+from rft.errors import UserError
+from rft.scoring import TokenScores, centred_discriminator, discriminator
 from rft.settings import Settings
 
 Aggregation = Literal["token_mean", "sequence_mean", "fixed_length"]
@@ -30,6 +32,36 @@ class _Scored:
     expected_s: Tensor
     response: Tensor
     """The index of each token's response, from 0."""
+    token: Tensor = field(default=None, kw_only=True)  # type: ignore[assignment]
+    """Its id in the vocabulary."""
+    score_initial: Callable[[], TokenScores] | None = field(default=None, kw_only=True)
+    """Scores them under the initial model. That costs a forward pass a step, and memory for that model."""
+
+    @property
+    def length(self) -> Tensor:
+        """The number of tokens in its response."""
+        return torch.bincount(self.response)[self.response]
+
+    @property
+    def position(self) -> Tensor:
+        """Its place in its response, from 0."""
+        return torch.arange(len(self.response)) - torch.searchsorted(self.response, self.response)
+
+    @property
+    def ref_logp(self) -> Tensor:
+        """Its log-probability under the initial model, computed only if asked for."""
+        return self._initial.logp
+
+    @property
+    def ref_entropy(self) -> Tensor:
+        """The initial model's entropy at its position, from the same pass."""
+        return self._initial.entropy
+
+    @functools.cached_property
+    def _initial(self) -> TokenScores:
+        if self.score_initial is None:
+            raise UserError("`ref_logp` and `ref_entropy` are known only to a trainer's rollout and its tokens")
+        return self.score_initial()
 
     @property
     def p(self) -> Tensor:
@@ -70,6 +102,8 @@ class Rollout(_Scored):
     """[prompts, samples]: true where the judge calls the answer right. If not given, a reward of 1 or more."""
     updates: int = 1
     """The optimiser's steps on this rollout."""
+    value: Tensor | None = None
+    """[tokens]: the critic's value of the prefix before each token, if the method has a critic."""
 
     def __post_init__(self) -> None:
         if self.correct is None:
@@ -199,6 +233,17 @@ or the sum over responses x max_new_tokens."""
 
     def reselect(self, tokens: Tokens) -> dict[str, Tensor]:
         """New values of `Plan.extra`, from all of one update's tokens under the current weights."""
+        raise NotImplementedError
+
+
+class ActorCritic(Method):
+    """A method for which the trainer keeps a critic, whose values it finds in `Rollout.value`."""
+
+    critic_lr: NonNegativeFloat = 1e-5
+    """The critic's learning rate. Its other settings are the policy's, under `optim`."""
+
+    def value_loss(self, value: Tensor, old_value: Tensor, extra: dict[str, Tensor]) -> Tensor:
+        """[tokens], to be minimised by the critic. `extra` is their part of the plan's."""
         raise NotImplementedError
 
 

@@ -20,6 +20,7 @@ from rft.policy.cpu import keep_freed_memory
 from rft.policy.lora import add_adapters
 from rft.policy.policy import Policy
 from rft.policy.probing import measure_head, try_shared_prefixes
+from rft.policy.value_head import ValueHead, add_value_head
 
 MICRO_BATCH_TOKENS = {"cpu": 768, "cuda": 16384}
 
@@ -64,10 +65,11 @@ def load_policy(
     micro_batch_tokens: int | None = None,
     lora: LoraSettings | None = None,
     seed: int = 0,
+    value_head: bool = False,
 ) -> Policy:
     """fp32 weights, sharded if there are several ranks, for sequences of up to `longest` tokens.
 
-    `seed` decides the initial values of `lora`'s adapters.
+    `seed` decides the initial values of `lora`'s adapters. With `value_head`, it is a critic's network.
     """
     cuda = ranks.device.type == "cuda"
     bf16 = compute.precision == "bf16" or (compute.precision == "auto" and cuda)
@@ -78,6 +80,8 @@ def load_policy(
     def adapt(model: Any) -> Any:
         if lora and lora.rank:
             add_adapters(model, lora, seed)
+        if value_head:
+            add_value_head(model)
         return model
 
     def read() -> Any:
@@ -101,6 +105,8 @@ def load_policy(
             compile=cuda if compute.compile is None else compute.compile,
         )
         policy.shares_prefixes = compute.share_prefixes and try_shared_prefixes(policy, longest)
+    if value_head:
+        policy.head = ValueHead(policy.head.layer, linear=policy.model.value_head)
     if cuda if compute.activation_checkpointing is None else compute.activation_checkpointing:
         # transformers' own switch acts only in training mode, which would turn dropout on.
         for layer in policy.modules():

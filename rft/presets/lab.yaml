@@ -14,5 +14,6 @@ compute: {device: cpu, threads: 1}
 # The lab's constants, not the papers': each method's own defaults are the published ones.
 method_defaults:
   entropic: {tau: 0.5, kp: 5, ki: 0.2, normalisation: paper, anti_windup: true}
+  ppo: {critic_lr: 1e-3}
   clip_b: {mu: 1.5}
   clip_v: {mu: 3, cap: null}

@@ -1,10 +1,13 @@
 """Builds a trainer from a config: the cheap things that can fail come first."""
 
+import functools
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+
+import torch
 
 from rft.config import Config
 from rft.data import ProblemSet, find_overlap, load_problems
@@ -14,6 +17,7 @@ from rft.errors import UserError
 from rft.evaluation.evaluator import Evaluator
 from rft.methods import build_algorithm
 from rft.methods.algorithm import Algorithm
+from rft.methods.base import ActorCritic
 from rft.policy import Policy, TextCodec, load_policy, resolve_model
 from rft.policy.lora import WithoutAdapters
 from rft.policy.text import BOX_INSTRUCTION
@@ -21,6 +25,7 @@ from rft.reward import Grader
 from rft.rollout import Sampler, TorchSampler
 from rft.rollout.collector import Collector
 from rft.rollout.prompts import PromptStream
+from rft.training.critic import Critic
 from rft.training.optimizer import Optimizer
 from rft.training.trainer import Trainer
 from rft.training.update import Updater
@@ -78,24 +83,29 @@ def build_trainer(config: Config, algorithm: Algorithm, data: Data, grader: Grad
     held_out = [Evaluator.of_run(config, problems, codec) for problems in data.eval]
     longest = max([stream.longest + config.rollout.max_new_tokens, *(entry.longest for entry in held_out)])
 
-    def load() -> Policy:
-        return load_policy(
-            source, config.compute, ranks, longest, config.optim.micro_batch_tokens, config.lora, config.seed
-        )
-
+    load = functools.partial(
+        load_policy, source, config.compute, ranks, longest, config.optim.micro_batch_tokens, config.lora, config.seed
+    )
     policy = load()
     if config.ledger.every and policy.bf16 and ranks.size > 1:
         log.warning(
             "with several ranks in bf16, ledger/measured includes rounding, which hides the change at small "
             "learning rates. Read ledger/predicted_param, or set compute.precision=fp32"
         )
-    reference = None
-    if config.optim.kl:
-        reference = WithoutAdapters(policy) if policy.adapted else load().requires_grad_(False)
+
+    @functools.cache
+    def initial_model() -> Policy:
+        # A method may first ask in the middle of a step, whose random numbers must not depend on that.
+        with torch.random.fork_rng(devices=[]):
+            return WithoutAdapters(policy) if policy.adapted else load().requires_grad_(False)
+
+    reference = initial_model() if config.optim.kl else None
+    method = algorithm.method
+    critic = Critic(load(value_head=True), method, config.optim) if isinstance(method, ActorCritic) else None
     optimizer = Optimizer(policy, config.optim)
     collector = Collector(_sampler(config, source, policy, codec, longest), codec, grader, ranks)
     updater = Updater(policy, reference, optimizer, algorithm, config)
-    return Trainer(config, policy, optimizer, algorithm, stream, collector, updater, held_out)
+    return Trainer(config, policy, optimizer, algorithm, stream, collector, updater, held_out, initial_model, critic)
 
 
 @contextmanager

@@ -104,8 +104,7 @@ def _run(trainer: Trainer, folder: RunFolder, ranks: Ranks, stop: StopRequest) -
             signal, state = agreed_signal(), {"step": step, **trainer.state_dict()}
             if signal or due(config.checkpoint.every) or step == config.steps:
                 ranks.on_leader(folder.flush)
-                tensors = trainer.optimizer.tensors()
-                save_checkpoint(folder.path, tensors, state, config.checkpoint.keep, ranks)
+                save_checkpoint(folder.path, trainer.tensors(), state, config.checkpoint.keep, ranks)
             elif step == 1:
                 # A state that cannot be saved should cost one step, not all up to the first checkpoint.
                 serialise(state)
@@ -122,13 +121,16 @@ def _run(trainer: Trainer, folder: RunFolder, ranks: Ranks, stop: StopRequest) -
 def _restore(trainer: Trainer, folder: RunFolder, ranks: Ranks) -> int:
     """Loads the latest checkpoint, or else the one to start from. Returns the steps that are done."""
     if saved := ranks.on_leader(lambda: checkpoints_of(folder.path)):
-        state = load_checkpoint(saved[-1], trainer.optimizer.tensors(), ranks)
+        state = load_checkpoint(saved[-1], trainer.tensors(), ranks)
         trainer.load_state_dict(state)
         log.info(f"resuming after step {state['step']}")
         return state["step"]
     if source := trainer.config.init_from:
         parent = ranks.on_leader(lambda: find_checkpoint(source))
-        trainer.stream.position = load_checkpoint(parent, trainer.optimizer.tensors(), ranks)["position"]
+        state = load_checkpoint(parent, trainer.optimizer.tensors(), ranks)
+        trainer.stream.position = state["position"]
+        if trainer.critic and state.get("has_critic"):
+            load_checkpoint(parent, trainer.critic.tensors(), ranks)
         ranks.on_leader(lambda: folder.set_record(parent=str(parent)))
         log.info(f"starting from {parent}")
     return 0

@@ -28,7 +28,8 @@ class Sensitivity:
             logp, entropy, expected_s = (score.cpu() for score in scores)
             response = torch.repeat_interleave(lengths[rows])
             own_advantage = torch.cat([advantages[row] for row in rows])
-            values = term(Tokens(logp, entropy, expected_s, response, logp.detach(), own_advantage))
+            token = torch.tensor([token for row in rows for token in self.responses[row].tokens])
+            values = term(Tokens(logp, entropy, expected_s, response, logp.detach(), own_advantage, token=token))
             (values.sum() / len(advantage)).backward()
             total += values.detach().double().sum()
         gradients = [

@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from rft.rollout.gap import compare_with_engine
 from rft.rollout.prompts import PromptStream
 from rft.scoring import TokenScores
 from rft.training import ledger
+from rft.training.critic import Critic
 from rft.training.optimizer import Optimizer
 from rft.training.sensitivity import Sensitivity
 from rft.training.update import Batch, Updater
@@ -42,6 +44,9 @@ class Trainer:
     collector: Collector
     updater: Updater
     held_out: list[Evaluator]
+    initial_model: Callable[[], Policy]
+    """Loads it at the first call."""
+    critic: Critic | None = None
     initial_entropy: float | None = None
 
     def step(self, step: int) -> Step:
@@ -73,6 +78,7 @@ class Trainer:
         entry = ledger.Entry(sensitivity, batch) if ledger_due else None
         updating_at = time.perf_counter()
         update_metrics, trace = self.updater.update(batch)
+        update_metrics |= self.critic.update(batch) if self.critic else {}
         updated_at = time.perf_counter()
         ledger_metrics = entry.close(trace) if entry else {}
 
@@ -111,6 +117,9 @@ class Trainer:
             momentum=optim.betas[0] ** optim.updates,
             entropy_response=sensitivity.entropy_response,
             updates=optim.updates,
+            value=self.critic.values(responses) if self.critic else None,
+            token=torch.from_numpy(np.array([token for response in responses for token in response.tokens])),
+            score_initial=lambda: self.initial_model().score(responses, self.config.rollout.temperature),
         )
 
     def evaluate(self, step: int) -> dict[str, float]:
@@ -118,12 +127,17 @@ class Trainer:
         results = [evaluator.record(self.collector, run, step) for evaluator in self.held_out]
         return {key: value for result in results for key, value in result.items()}
 
+    def tensors(self) -> dict[str, torch.Tensor]:
+        """The weights and the optimisers' state, as views that a checkpoint reads and writes in place."""
+        return self.optimizer.tensors() | (self.critic.tensors() if self.critic else {})
+
     def state_dict(self) -> dict[str, Any]:
         """All but the tensors. Every random number derives from the seed, the step and the data position."""
         return {
             "position": self.stream.position,
             "initial_entropy": self.initial_entropy,
             "method": self.algorithm.state_dict(),
+            "has_critic": self.critic is not None,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

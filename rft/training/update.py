@@ -17,10 +17,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rft.config import Config
-from rft.errors import UserError
+from rft.config import Config, OptimSettings
 from rft.methods.algorithm import Algorithm, MaskedPlan
-from rft.methods.base import LOG_RATIO_LIMIT, Loss, Rollout, Tokens, group_advantages
+from rft.methods.base import LOG_RATIO_LIMIT, Rollout, Tokens, group_advantages
 from rft.policy import Policy, Response
 from rft.scoring import TokenScores
 from rft.training.optimizer import Optimizer
@@ -62,10 +61,13 @@ class Updater:
         """`observe` is called in each update, when the weights have their gradient and have not yet moved."""
         optim, rollout = self.config.optim, batch.rollout
         lr = self.optimizer.set_step(rollout.step, rollout.steps)
-        minibatches = np.array_split(np.arange(len(batch.responses)), optim.updates // optim.epochs)
+        if self.policy.ranks.size > 1:
+            # If the loss asks for `ref_logp`, it must first do so here, where every rank takes part in computing it.
+            scores = TokenScores(rollout.logp, rollout.entropy, rollout.expected_s)
+            self.algorithm.loss(_detached_tokens(batch, torch.arange(len(rollout.logp)), scores, on_policy=True))
         trace = Trace.empty(len(rollout.logp))
         grad_norms = []
-        for number, minibatch in enumerate(minibatches * optim.epochs):
+        for number, minibatch in enumerate(minibatches(len(batch.responses), optim)):
             gradient = self.accumulate_gradient(batch, minibatch, trace, on_policy=number == 0)
             if observe:
                 observe(gradient)
@@ -100,7 +102,7 @@ class Updater:
             # From the loss back to three scores a token, where the graph is cut so that their gradients show.
             tokens = _detached_tokens(batch, index, scores, on_policy)
             leaves = tokens.logp, tokens.entropy, tokens.expected_s  # [t] each
-            loss = self._method_loss(tokens)
+            loss = self.algorithm.loss(tokens)
             (weight * loss.value).sum().backward()
             by_scores[:, index] = torch.stack([_gradient_or_zero(leaf) for leaf in leaves])
             trace.record(index, tokens, loss, weight, by_scores[:, index], grpo_advantage[index].float())
@@ -124,15 +126,6 @@ class Updater:
         if self.algorithm.method.skips_zero_advantage and self.reference is None:
             needed &= batch.selection.plan.advantage[span] != 0
         return batch.rollout.response[span][needed].unique().tolist()
-
-    def _method_loss(self, tokens: Tokens) -> Loss:
-        loss = self.algorithm.method.loss(tokens)
-        if not isinstance(loss, Loss) or loss.value.shape != tokens.logp.shape or not loss.value.requires_grad:
-            raise UserError(
-                f"method {self.algorithm.name}: `loss` must return rft.Loss(value), with one differentiable "
-                "value for each token"
-            )
-        return loss
 
     @torch.no_grad()
     def _reference_logps(self, batch: Batch, rows: list[int]) -> list[Tensor] | None:
@@ -163,6 +156,11 @@ class Updater:
         return metrics
 
 
+def minibatches(responses: int, optim: OptimSettings) -> list[np.ndarray]:
+    """The numbers of each update's responses."""
+    return np.array_split(np.arange(responses), optim.updates // optim.epochs) * optim.epochs
+
+
 def k3(logp: Tensor, reference_logp: Tensor) -> Tensor:
     """Schulman's non-negative estimate of KL(policy, reference)."""
     log_ratio = (reference_logp - logp).clamp(-LOG_RATIO_LIMIT, LOG_RATIO_LIMIT)
@@ -171,18 +169,8 @@ def k3(logp: Tensor, reference_logp: Tensor) -> Tensor:
 
 def _detached_tokens(batch: Batch, index: Tensor, scores: TokenScores, on_policy: bool) -> Tokens:
     """What a method's loss sees of a micro-batch: its scores as new leaves, and its part of the plan."""
-    rollout, plan = batch.rollout, batch.selection.plan
-    logp, entropy, expected_s = (score.detach().cpu().requires_grad_() for score in scores)
-    return Tokens(
-        logp,
-        entropy,
-        expected_s,
-        response=rollout.response[index].unique_consecutive(return_inverse=True)[1],
-        # Before any update the ratio is exactly 1, whatever rounding separates the sampler from this pass.
-        old_logp=logp.detach() if on_policy else rollout.logp[index],
-        advantage=plan.advantage[index],
-        extra={name: values[index] for name, values in plan.extra.items()},
-    )
+    leaves = TokenScores(*(score.detach().cpu().requires_grad_() for score in scores))
+    return batch.selection.tokens(batch.rollout, index, leaves, on_policy)
 
 
 def _gradient_or_zero(leaf: Tensor) -> Tensor:

@@ -312,7 +312,7 @@ NEUTRAL = {
 
 
 def test_every_method_has_a_formula():
-    assert {name for name, _, _ in FORMULAS} == set(BUILT_IN)
+    assert {name for name, _, _ in FORMULAS} == BUILT_IN.keys() - {"ppo"}  # which has test_ppo.py
 
 
 @pytest.mark.parametrize(("name", "options", "formula"), FORMULAS, ids=[case[0] for case in FORMULAS])

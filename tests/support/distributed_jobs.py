@@ -11,7 +11,7 @@ from rewards import odd_share
 
 from rft import Config, train
 from rft.data import Problem
-from rft.methods import build_algorithm
+from rft.methods import GRPO, build_algorithm
 from rft.policy import Response
 from rft.policy.policy import local_shard, unsharded
 from rft.reward import Verdict
@@ -41,10 +41,15 @@ class GivenRollout:
         return self.groups(), self.groups()
 
 
+class Anchored(GRPO):
+    def loss(self, tokens):
+        return super().loss(tokens).plus((tokens.logp - tokens.ref_logp).square())
+
+
 def given_steps(config, method, rollout, steps, ranks):
     """Each step's metrics, the method's state, and the weights and mean gradients after the last."""
     trainer, start = _trainer(config.model_dump_json(), ranks)
-    for name, tensor in trainer.optimizer.tensors().items():
+    for name, tensor in trainer.tensors().items():
         local_shard(tensor).copy_(start[name])
     algorithm = trainer.updater.algorithm = build_algorithm(method)
     trainer = replace(trainer, algorithm=algorithm, collector=rollout)
@@ -67,7 +72,7 @@ def given_steps(config, method, rollout, steps, ranks):
 def _trainer(settings, ranks):
     config = Config.model_validate_json(settings)
     trainer = build_trainer(config, build_algorithm(config.method), load_data(config), None, ranks)
-    return trainer, {name: local_shard(tensor).clone() for name, tensor in trainer.optimizer.tensors().items()}
+    return trainer, {name: local_shard(tensor).clone() for name, tensor in trainer.tensors().items()}
 
 
 def run(config, ranks, mishap=""):

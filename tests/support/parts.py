@@ -55,7 +55,7 @@ def random_responses(lengths, samples=2, seed=0):
 
 def rollout_of(scores, lengths, rewards, **fields):
     response = torch.repeat_interleave(torch.tensor(lengths))
-    fields = {"step": 1, "steps": 1, "initial_entropy": 1.0} | fields
+    fields = {"step": 1, "steps": 1, "initial_entropy": 1.0, "token": torch.zeros_like(response)} | fields
     return Rollout(*scores, response=response, rewards=torch.tensor(rewards, dtype=torch.float64), **fields)
 
 

@@ -73,6 +73,7 @@ def resumes_exactly(tiny_model, tmp_path, monkeypatch):
         {"name": "aec", "target": 9, "delta": 0.01, "limit": 1},
         {"name": "did"},
         {"name": "clip_cov", "low": 0, "share": 0.1},
+        {"name": "ppo", "critic_lr": 3e-3, "filters": [{"name": "clip_b", "mu": 0.3}]},
     ],
     ids=lambda method: method["name"],
 )
