@@ -8,7 +8,7 @@ RUNS := runs/lab_sweeps
 PROBE_entropy_dynamics := first_order $(RUNS)/entropy_dynamics.first_order --gsm8k $(GSM8K)
 PROBE_flexible_control := threshold_effect $(RUNS)/flexible_control.threshold_effect
 
-.PHONY: demo figures tables reproduce test lint install
+.PHONY: demo figures tables reproduce test lint install check-install wheels
 
 demo: install
 	$(BIN)/rft demo
@@ -46,5 +46,26 @@ install: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --requirement requirements.txt --editable '.[dev]'
 	touch $@
+
+# uv reads only the packages' metadata.
+RESOLVE := $(BIN)/uv pip compile --quiet pyproject.toml --constraint requirements.txt \
+	--python-platform x86_64-manylinux_2_35
+
+check-install: install
+	for version in 3.11 3.12 3.13; do \
+		$(RESOLVE) --extra vllm --extra wandb --python-version $$version >/dev/null || exit; \
+		echo "The cluster install resolves on Python $$version"; \
+	done
+
+WHEELS ?= pydantic pydantic-core annotated-types typing-inspection typing-extensions math-verify \
+	latex2sympy2-extended antlr4-python3-runtime datasets dill multiprocess submitit
+WHEELS_PYTHON ?= 3.12
+
+wheels: install
+	rm -rf build dist/wheels && mkdir -p dist/wheels
+	$(RESOLVE) --python-version $(WHEELS_PYTHON) >dist/versions.txt
+	$(BIN)/pip download --quiet --no-deps --constraint dist/versions.txt --dest dist/wheels --only-binary :all: \
+		--python-version $(WHEELS_PYTHON) --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 $(WHEELS)
+	$(BIN)/python -m build --wheel --outdir dist/wheels
 
 include tests/vllm.mk
