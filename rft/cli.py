@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from rft.errors import UserError
+from rft.files import NO_ROOM
 
 COMMANDS = {
     "demo": "train on the lab, with and without control, and draw the figure",
@@ -58,5 +59,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader, such as `head`, has gone. Python would fail again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        print(f"error: {error}. Make room, and run the same command again", file=sys.stderr)
+        return 2
     finally:
         logger.removeHandler(handler)

@@ -1,10 +1,11 @@
 """Writes that a crash cannot leave half done."""
 
+import errno
 import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +13,41 @@ import filelock
 
 from rft.errors import UserError
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Names `path` in a failure to write it, and frees the room that its unfinished copy took."""
+    try:
+        yield
+    except Exception as error:
+        remove(partial_path(path))
+        # safetensors and tokenizers have the system's words only in their messages.
+        if full := [words for words in map(os.strerror, NO_ROOM) if words in str(error)]:
+            raise UserError(f"cannot write {path}: {full[0]}. Make room, and run the same command again") from error
+        if isinstance(error, OSError):
+            raise UserError(f"cannot write {path}: {error.strerror or error}") from error
+        raise
+
+
+def remove(path: Path) -> None:
+    """A file or a folder, if it is there and can be removed."""
+    with suppress(OSError):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
 
 def partial_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.partial")
 
 
 def write_text(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = partial_path(path)
-    partial.write_text(text, encoding="utf-8")
-    flush_to_disk(partial)
-    partial.replace(path)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = partial_path(path)
+        partial.write_text(text, encoding="utf-8")
+        flush_to_disk(partial)
+        partial.replace(path)
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -45,7 +70,7 @@ def remove_folder(folder: Path) -> None:
     """Renames first, so that a half-deleted folder never stands under its real name."""
     if folder.exists():
         doomed = folder.with_name(f".{folder.name}.removed")
-        shutil.rmtree(doomed, ignore_errors=True)
+        remove(doomed)
         folder.rename(doomed)
         shutil.rmtree(doomed)
 
@@ -71,11 +96,12 @@ def sole_writer(lock_file: Path, when_taken: str, setting: str, wait_s: float = 
 def new_folder(folder: Path) -> Iterator[Path]:
     """Yields an empty scratch folder, which takes `folder`'s place once the block has filled it."""
     partial = partial_path(folder)
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir(parents=True)
-    yield partial
-    for path in [*partial.rglob("*"), partial]:
-        flush_to_disk(path)
-    remove_folder(folder)
-    partial.rename(folder)
-    flush_to_disk(folder.parent)
+    with writing(folder):
+        remove(partial)
+        partial.mkdir(parents=True)
+        yield partial
+        for path in [*partial.rglob("*"), partial]:
+            flush_to_disk(path)
+        remove_folder(folder)
+        partial.rename(folder)
+        flush_to_disk(folder.parent)

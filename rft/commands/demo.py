@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from rft.training.signals import catch_stop_signals
+from rft.signals import catch_stop_signals
 
 RUNS = {
     "grpo": {},

@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from rft.training.signals import catch_stop_signals
+from rft.signals import catch_stop_signals
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,6 +10,7 @@ from rft.policy import Response, TextCodec
 from rft.reward.verdict import Grades, Verdict
 from rft.rollout import Sampler, Sampling
 from rft.rollout.prompts import Posed, PromptStream
+from rft.signals import abandoned_on_stop
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,11 @@ class Collector:
         sampled = self.sampler.sample([entry.request for entry in mine], sampling)
         for responses, entry in zip(sampled, mine, strict=True):
             completions = self.codec.decode(responses)
-            verdicts = self.grader.submit(completions, [entry.problem.answer] * len(completions))
+            with abandoned_on_stop():
+                verdicts = self.grader.submit(completions, [entry.problem.answer] * len(completions))
             pending.append((entry.problem, responses, completions, verdicts))
-        return [Group(problem, group, texts, verdicts.result()) for problem, group, texts, verdicts in pending]
+        with abandoned_on_stop():
+            return [Group(problem, group, texts, verdicts.result()) for problem, group, texts, verdicts in pending]
 
     def collect_informative(
         self, stream: PromptStream, prompts: int, sampling: Sampling, rounds: int

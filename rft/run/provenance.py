@@ -27,7 +27,7 @@ def provenance() -> dict[str, Any]:
 def commit() -> str | None:
     """The commit, with `-dirty` if the source has changed since. None for a wheel."""
     if (SOURCE_ROOT / COMMIT_FILE).is_file():
-        return (SOURCE_ROOT / COMMIT_FILE).read_text().strip() or None
+        return (SOURCE_ROOT / COMMIT_FILE).read_text(encoding="utf-8").strip() or None
     with contextlib.suppress(OSError, subprocess.CalledProcessError, metadata.PackageNotFoundError):
         if (SOURCE_ROOT / ".git").exists():
             return _git("rev-parse", "HEAD") + ("-dirty" if _git("status", "--porcelain", "rft") else "")
@@ -38,4 +38,4 @@ def commit() -> str | None:
 
 def _git(*arguments: str) -> str:
     command = ["git", "--no-optional-locks", "-C", str(SOURCE_ROOT), *arguments]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    return subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout.strip()

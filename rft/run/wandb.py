@@ -70,4 +70,4 @@ def _run_id(folder: Path) -> str:
     path = folder / "wandb" / "id"
     if not path.exists():
         write_text(path, secrets.token_hex(8))
-    return path.read_text().strip()
+    return path.read_text(encoding="utf-8").strip()

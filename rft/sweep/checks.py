@@ -9,8 +9,8 @@ from rft.data.load import REGISTERED
 from rft.errors import UserError
 from rft.methods import build_algorithm
 from rft.reward import Grader
-from rft.run.folder import checkpoints_of, read_jsonl, read_record
-from rft.run.sameness import as_started, check_same_settings
+from rft.run.folder import RunFolder
+from rft.run.sameness import as_started
 from rft.sweep.expand import Run
 
 
@@ -41,9 +41,5 @@ def _sources(run: Run) -> Iterator[tuple[str, str | None, str | None]]:
 def check_folders(runs: Sequence[Run]) -> None:
     """A folder from an earlier version of the sweep file must hold the same run."""
     for run in runs:
-        record, saved = read_record(run.folder), checkpoints_of(run.folder)
-        if record and (saved or read_jsonl(run.folder / "metrics.jsonl")):
-            done = int(saved[-1].name.removeprefix("step-")) if saved else 0
-            check_same_settings(
-                run.folder, as_started(run.config), done, build_algorithm(run.config.method).follows_schedule
-            )
+        config = as_started(run.config)
+        RunFolder(config).check_contents(build_algorithm(config.method).follows_schedule)

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import submitit
 
+from rft.signals import StopRequest, catch_stop_signals
 from rft.sweep.queue import node_address, slurm
 from rft.sweep.records import Goal, Records
 from rft.sweep.resources import Resources
 from rft.sweep.task import POLL_S, Ending, Task, stop_signals
-from rft.training.signals import StopRequest, catch_stop_signals
 
 PORTS = range(20000, 32000)  # below those that Linux gives to outgoing connections
 PORTS_PER_JOB = 16

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import filelock
 
+from rft.signals import catch_stop_signals
 from rft.sweep.analyse import analyse, is_analysed
 from rft.sweep.expand import Run, Sweep
 from rft.sweep.records import HIDDEN, Records
 from rft.sweep.snapshot import take_snapshot
 from rft.sweep.task import POLL_S, Task, stop_signals
-from rft.training.signals import catch_stop_signals
 
 log = logging.getLogger(__name__)
 

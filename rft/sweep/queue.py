@@ -32,7 +32,9 @@ class Entry:
 
 def slurm(*command: str) -> str:
     try:
-        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=PATIENCE_S).stdout
+        return subprocess.run(
+            command, capture_output=True, check=True, timeout=PATIENCE_S, encoding="utf-8", errors="replace"
+        ).stdout
     except FileNotFoundError:
         raise UserError(f"there is no `{command[0]}` on this machine: is it a Slurm login node?") from None
     except subprocess.TimeoutExpired:

@@ -73,7 +73,7 @@ class Records:
 
     def fail(self, cause: str, rank: int = 0) -> None:
         """The first rank to fail has the cause. The others only lost their connection to it."""
-        with contextlib.suppress(FileExistsError), self.failure.open("x", encoding="utf-8") as file:
+        with contextlib.suppress(OSError), self.failure.open("x", encoding="utf-8") as file:
             file.write(f"rank {rank}: {cause}" if rank else cause)
 
 
@@ -87,7 +87,7 @@ def _read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except ValueError:
+    except (ValueError, RecursionError):
         raise UserError(f"{path} is damaged: delete it") from None
 
 

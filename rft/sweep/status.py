@@ -85,7 +85,7 @@ def _judge(run: Path, job: Job | None, entry: Entry | None) -> tuple[str, str]:
         return "finished", ""
     if busy or (entry and entry.state in ("RUNNING", "COMPLETING")):
         return "evaluating" if trained else "running", ""
-    cause = records.failure.read_text(encoding="utf-8") if records.failure.exists() else record.get("error")
+    cause = tail(records.failure) or record.get("error")
     if entry and entry.state == "UNKNOWN":
         return "unknown", "Slurm cannot be asked about its job" + (f". It last failed: {cause}" if cause else "")
     if waiting or (entry and entry.live):
@@ -115,7 +115,7 @@ def _last_words(out: Path, job: Job, entry: Entry | None) -> str:
 
 def _latest_metrics(run: Path) -> dict[str, Any]:
     for line in reversed(tail(run / "metrics.jsonl").splitlines()):
-        with contextlib.suppress(ValueError):  # a kill can tear the last line
+        with contextlib.suppress(ValueError, RecursionError):  # a kill can tear the last line
             if isinstance(row := json.loads(line), dict):
                 return row
     return {}

@@ -17,9 +17,9 @@ from typing import Any, Literal
 
 import filelock
 
+from rft.signals import STOP_SIGNALS, catch_stop_signals
 from rft.sweep.records import Goal, Records
 from rft.sweep.status import tail
-from rft.training.signals import STOP_SIGNALS, catch_stop_signals
 
 Ending = Literal["finished", "stopped", "failed"]
 
@@ -63,7 +63,8 @@ class Task:
                 if self.rank == 0:
                     self.goal.mark_evaluated(self.run)
                 return "finished"
-            if self.stopping or code in STOPPED_CODES:
+            # A named fault, such as a full disk, would come back after every requeue.
+            if code in STOPPED_CODES or (self.stopping and code != 2):
                 return "stopped"
             self.records.fail(self._cause(code), self.rank)
             return "failed"
