@@ -187,6 +187,9 @@ By default 0.001 in fp32 and 0.1 in bf16."""
 class LedgerSettings(Settings):
     every: NonNegativeInt = 0
     """Steps between entries of the entropy ledger; 0 is off."""
+    probes: Annotated[int, Field(ge=0, le=16384)] = 0
+    """Attribute each ledger step's change of entropy to its tokens, measured on this many probe prompts; 0 is off. \
+Without `ledger.every`, every step is attributed."""
 
 
 class CheckpointSettings(Settings):

@@ -118,6 +118,23 @@ def _chunk_gradient(
     return gradient if head.scale == temperature else gradient.mul_(head.scale / temperature)
 
 
+def _chunk_slopes(
+    head: Head, raw: Tensor, d_raw: Tensor, tokens: Tensor, temperature: float, scores: TokenScores
+) -> Tensor:
+    """[3, rows]: the same derivatives, dotted with a change `d_raw` of the layer's output."""
+    logits = head.temper(raw, temperature)
+    change = d_raw.to(logits.dtype).mul_(head.scale / temperature)
+    if head.cap is not None:
+        change.mul_(1 - (logits * (temperature / head.cap)) ** 2)
+    log_probs = logits.log_softmax(1)
+    probs = torch.exp(log_probs, out=logits)
+    s = log_probs.add_(scores.entropy[:, None]).mul_(probs)
+    dot = torch.linalg.vecdot
+    q, mean, d_entropy = dot(probs, probs), dot(probs, change), -dot(s, change)
+    d_expected_s = dot(s.mul_(2).add_(probs).mul_(probs), change) - (2 * scores.expected_s + q) * mean + q * d_entropy
+    return torch.stack([change.gather(1, tokens[:, None])[:, 0] - mean, d_entropy, d_expected_s])
+
+
 @functools.cache
 def _kernel(function: Callable[..., Any], compile: bool) -> Callable[..., Any]:
     return torch.compile(function, dynamic=True) if compile else function
@@ -150,9 +167,26 @@ class _ChunkedScores(torch.autograd.Function):
                 column[rows] = values
             del chunk, values
         ctx.save_for_backward(hidden, weight, bias, tokens, *scores)
+        ctx.save_for_forward(hidden, weight, bias, tokens, *scores)
         ctx.head, ctx.temperature = head, temperature
         ctx.set_materialize_grads(False)
         return scores
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Tensor | None) -> tuple[Tensor, ...]:
+        hidden, weight, bias, tokens, *scores = ctx.saved_tensors
+        d_hidden, d_weight, d_bias = (None if tangent is None else tangent.to(weight.dtype) for tangent in tangents[:3])
+        slopes = scores[0].new_empty(len(scores), len(hidden))
+        for rows in _chunks(hidden, weight):
+            raw = torch.nn.functional.linear(hidden[rows], weight, bias)
+            d_raw = torch.zeros_like(raw) if d_hidden is None else d_hidden[rows] @ weight.T
+            if d_weight is not None:
+                d_raw.addmm_(hidden[rows], d_weight.T)
+            if d_bias is not None:
+                d_raw += d_bias
+            own = TokenScores(*(score[rows] for score in scores))
+            slopes[:, rows] = _chunk_slopes(ctx.head, raw, d_raw, tokens[rows], ctx.temperature, own)
+        return tuple(slope.clone() for slope in slopes)
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:

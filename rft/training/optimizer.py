@@ -42,21 +42,26 @@ class Optimizer:
 
     def apply(self) -> float:
         """Takes a step and clears the gradient. Returns its norm; if that is not finite, no step was taken."""
-        for parameter in self.parameters.values():
-            if parameter.grad is None:
-                # Momentum and weight decay act even when no response needed a gradient pass.
-                parameter.grad = torch.zeros_like(parameter)
-        gradients = [weight.grad for weight in self.parameters.values() if weight.grad is not None]
-        total_norm = torch.nn.utils.get_total_norm(gradients, foreach=True)
-        norm = unsharded(total_norm).item()
+        norm, factor = self.clipping()
         if math.isfinite(norm):
-            factor = self.settings.grad_clip / norm if 0 < self.settings.grad_clip < norm else 1.0
             if factor < 1:
-                torch._foreach_mul_(gradients, factor)
+                torch._foreach_mul_(self._gradients(), factor)
             self.clip_factor += 0.2 * (factor - self.clip_factor)
             self.adamw.step()
         self.adamw.zero_grad()
         return norm
+
+    def clipping(self) -> tuple[float, float]:
+        """The gradient's norm, and the factor that clipping will scale it by."""
+        norm = unsharded(torch.nn.utils.get_total_norm(self._gradients(), foreach=True)).item()
+        return norm, self.settings.grad_clip / norm if 0 < self.settings.grad_clip < norm else 1.0
+
+    def _gradients(self) -> list[Tensor]:
+        for parameter in self.parameters.values():
+            if parameter.grad is None:
+                # Momentum and weight decay act even when no response needed a gradient pass.
+                parameter.grad = torch.zeros_like(parameter)
+        return [weight.grad for weight in self.parameters.values() if weight.grad is not None]
 
     def steady_change(self, gradients: Iterable[Tensor]) -> Iterator[Tensor]:
         """How far a small, lasting addition to the gradient moves each weight's shard in one rollout's updates.

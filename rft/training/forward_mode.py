@@ -1,0 +1,68 @@
+"""How every token's scores change as the weights move in one direction: one Jacobian-vector product."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.overrides import TorchFunctionMode
+
+from rft.errors import UserError
+from rft.policy import Policy, Response
+from rft.policy.packing import micro_batches
+from rft.policy.policy import unsharded
+
+ATTENTION_ELEMENTS = 1 << 26
+
+
+@torch.no_grad()
+def score_slopes(
+    policy: Policy, direction: dict[str, Tensor], responses: Sequence[Response], rows: list[int], temperature: float
+) -> Tensor:
+    """[3, tokens]: the derivatives of log p, H and E[S] along `direction`, which is named and sharded as weights are.
+
+    Every rank calls it, and gets all of it. Responses outside `rows` get 0.
+    """
+    starts = [0, *itertools.accumulate(len(response.tokens) for response in responses)]
+    slopes = torch.zeros(3, starts[-1])
+    # The fused attention kernels have no forward mode.
+    with policy.whole(), forward_ad.dual_level(), sdpa_kernel(SDPBackend.MATH), _AttentionByHead():
+        weights = {name: policy.model.get_parameter(name).detach() for name in direction}
+        duals = {
+            f"model.{name}": forward_ad.make_dual(weight, unsharded(direction[name].to(weight.dtype)))
+            for name, weight in weights.items()
+        }
+        for micro_batch in policy.ranks.share(micro_batches(responses, rows, policy.micro_batch_tokens)):
+            index = torch.cat([torch.arange(starts[row], starts[row + 1]) for row in micro_batch])
+            arguments = [responses[row] for row in micro_batch], temperature
+            try:
+                scores = torch.func.functional_call(policy, duals, arguments)
+            except NotImplementedError as error:
+                raise UserError(
+                    "this model has a layer without forward-mode derivatives, which attributing entropy to tokens "
+                    f"needs: {str(error).splitlines()[0]}\nWithout ledger.probes, ledger.every still gives totals"
+                ) from error
+            slopes[:, index] = torch.stack([forward_ad.unpack_dual(score).tangent for score in scores]).float().cpu()
+    return policy.ranks.sum(slopes)
+
+
+class _AttentionByHead(TorchFunctionMode):
+    """Unfused attention holds [rows, heads, length, length]. Where that is large, this takes a head at a time."""
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if function is not torch.nn.functional.scaled_dot_product_attention or len(args) != 3:
+            return function(*args, **kwargs)
+        query, key, value = args
+        heads, mask = query.shape[1], kwargs.get("attn_mask")
+        differs_by_head = mask is not None and mask.shape[-3:-2].numel() > 1
+        if query.shape[:3].numel() * key.shape[2] <= ATTENTION_ELEMENTS or differs_by_head:
+            return function(*args, **kwargs)
+        shared = [head * key.shape[1] // heads for head in range(heads)]
+        outputs = [function(query[:, [q]], key[:, [k]], value[:, [k]], **kwargs) for q, k in enumerate(shared)]
+        return torch.cat(outputs, dim=1)
