@@ -6,10 +6,11 @@ import signal
 from functools import partial
 
 import distributed_jobs
+import faults
 import pytest
 import torch
 import transformers
-from distributed_jobs import GivenRollout, given_steps, run
+from distributed_jobs import GivenRollout, damaged_and_resumed, given_steps, run
 from tiny import read_metrics, save_tiny_model, tiny_config
 from two_ranks import on_two_ranks
 
@@ -63,6 +64,7 @@ UPDATES = {
     "own attention": ("tied", {"compute": {"share_prefixes": False}}, {}, UNEVEN, 1),
 }
 LORA_RUN = "lora.rank=3", "steps=2", "data.eval=[]", "optim.lr=1e-3", "compute.activation_checkpointing=true"
+FAULTY = {"method.name": f"{faults.__file__}:Faulty", "reward": f"{faults.__file__}:reward", "checkpoint.every": 1}
 BF16 = ("tied", {"compute": {"precision": "bf16"}, "optim": {"updates": 1}}, {}, UNEVEN, 1)
 
 
@@ -108,7 +110,10 @@ def lone_prompt(models):
 
 
 @pytest.fixture(scope="module")
-def pair(folder, updates, config, lone_prompt):
+def pair(folder, models, updates, config, lone_prompt):
+    def faulty(name):
+        return tiny_config(models["untied"], folder / name, FAULTY)
+
     train(config("begun alone", "steps=1"))
     runs = {
         "unbroken": partial(run, config("unbroken")),
@@ -118,6 +123,10 @@ def pair(folder, updates, config, lone_prompt):
         "begun alone": partial(run, config("begun alone")),
         "signalled": partial(run, config("signalled", "eval.every=0"), mishap="signal this rank"),
         "failed": partial(run, config("failed"), mishap="fail"),
+        "diverged": partial(run, faulty("diverged"), fault="advantages at 2"),
+        "overflowed": partial(run, faulty("overflowed"), fault="weights at 2"),
+        "hung": partial(run, faulty("hung"), fault="sleep at 2"),
+        "damaged": partial(damaged_and_resumed, config("damaged", "checkpoint.every=1", "steps=2", "eval.every=3")),
         # Last, since it ends the launcher.
         "cancelled": partial(run, config("cancelled", "steps=1000", "eval.every=0"), mishap="signal the launcher"),
     }
@@ -189,7 +198,7 @@ def test_bf16_keeps_fp32_weights_and_nearly_the_same_gradient(pair, updates):
 def test_a_bf16_run_samples_and_trains(pair, alone):
     rows = read_metrics(pair("bf16 run")[0].folder)
     assert rows[0]["entropy"] == pytest.approx(read_metrics(alone)[0]["entropy"], rel=0.05)
-    assert [row["skipped_updates"] for row in rows] == [0, 0]
+    assert all(row["grad_norm"] > 0 for row in rows)
 
 
 def test_a_whole_run_and_its_model_equal_one_process(pair, alone):
@@ -206,6 +215,23 @@ def test_a_run_with_fewer_prompts_than_ranks(pair, config, lone_prompt):
 
 def test_a_signal_to_one_rank_stops_both_at_the_same_step(pair):
     assert [(outcome.step, outcome.signal) for outcome in pair("signalled")] == [(1, signal.SIGUSR2)] * 2
+
+
+@pytest.mark.parametrize(("name", "cause"), [("diverged", "advantages"), ("overflowed", "weights")])
+def test_divergence_on_one_rank_fails_both(pair, folder, name, cause):
+    assert [f"step 2: NaN or overflow in the {cause}" in str(error) for error in pair(name)] == [True, True]
+    assert json.loads((folder / name / "run.json").read_text())["state"] == "failed"
+    assert [path.name for path in (folder / name / "checkpoints").iterdir()] == ["step-000001"]
+
+
+def test_a_reward_that_hangs_on_one_rank_stops_both(pair):
+    assert [(outcome.step, outcome.signal) for outcome in pair("hung")] == [(1, signal.SIGTERM)] * 2
+
+
+def test_both_ranks_fall_back_when_one_shard_is_damaged(pair, alone):
+    resumed = pair("damaged")[0].folder
+    assert "__1_0.distcp does not match" in (resumed / "warnings.jsonl").read_text()
+    assert_same_run(resumed, alone)
 
 
 def test_a_signal_to_torchrun_saves_both_at_the_same_step(pair):

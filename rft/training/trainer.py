@@ -22,6 +22,7 @@ from rft.rollout.prompts import PromptStream
 from rft.scoring import TokenScores
 from rft.training import ledger
 from rft.training.critic import Critic
+from rft.training.divergence import require_finite, weight_norm
 from rft.training.optimizer import Optimizer
 from rft.training.sensitivity import Sensitivity
 from rft.training.update import Batch, Updater
@@ -50,7 +51,7 @@ class Trainer:
     initial_entropy: float | None = None
 
     def step(self, step: int) -> Step:
-        config, settings = self.config, self.config.rollout
+        config, settings, ranks = self.config, self.config.rollout, self.policy.ranks
         started = time.perf_counter()
         _seed_global_generators(request_seed(config.seed, step, 0, 0))
 
@@ -64,6 +65,7 @@ class Trainer:
         # Score: log p, H and E[S], each [tokens], flat over all responses.
         sensitivity = Sensitivity(self.policy, self.optimizer, responses, settings.temperature)
         rollout = self._score(step, groups, sensitivity)
+        require_finite(step, ranks, logits=rollout.logp + rollout.entropy)
         gap, importance = compare_with_engine(responses, rollout.logp, config.vllm, self.policy.bf16)
         sampled_at = time.perf_counter()
 
@@ -72,13 +74,18 @@ class Trainer:
         _seed_global_generators(request_seed(config.seed, step, 0, 0))
         eligible = torch.tensor([not (settings.mask_truncated and response.truncated) for response in responses])
         batch = Batch(responses, rollout, self.algorithm.select(rollout, eligible[rollout.response]), importance)
+        require_finite(step, ranks, advantages=batch.selection.plan.advantage)
 
         # Update, with the ledger reading entropy before and after.
         ledger_due = config.ledger.every and step % config.ledger.every == 0
         entry = ledger.Entry(sensitivity, batch) if ledger_due else None
         updating_at = time.perf_counter()
         update_metrics, trace = self.updater.update(batch)
-        update_metrics |= self.critic.update(batch) if self.critic else {}
+        loss, grad_norm = update_metrics["loss"], update_metrics["grad_norm"]
+        require_finite(step, ranks, loss=loss, gradient=grad_norm, weights=weight_norm(self.optimizer))
+        if self.critic:
+            update_metrics |= self.critic.update(batch)
+            require_finite(step, ranks, critic=update_metrics["critic/grad_norm"] + weight_norm(self.critic.optimizer))
         updated_at = time.perf_counter()
         ledger_metrics = entry.close(trace) if entry else {}
 

@@ -8,8 +8,6 @@ micro-batch's.
 """
 
 import itertools
-import logging
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -24,8 +22,6 @@ from rft.policy import Policy, Response
 from rft.scoring import TokenScores
 from rft.training.optimizer import Optimizer
 from rft.training.trace import Trace
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -137,16 +133,13 @@ class Updater:
 
     def _metrics(self, batch: Batch, trace: Trace, grad_norms: list[float], lr: float) -> dict[str, float]:
         optim = self.config.optim
-        applied = [norm for norm in grad_norms if math.isfinite(norm)]
-        if skipped := len(grad_norms) - len(applied):
-            log.warning(f"step {batch.rollout.step}: skipped {skipped} of {optim.updates} updates: non-finite gradient")
         dropped = ~batch.selection.kept
         touched = (trace.touched > 0) | (dropped & (batch.selection.plan.advantage != 0))
         metrics = {
             "loss": trace.loss.sum().item() / optim.updates,
-            "grad_norm": sum(applied) / len(applied) if applied else math.nan,
+            "grad_norm": sum(grad_norms) / len(grad_norms),
             "lr": lr,
-            "skipped_updates": skipped,
+            "skipped_updates": 0,  # for the first release's readers: a gradient that is not finite now ends the run
             "clip_frac": trace.clipped.mean().item() / optim.epochs,
             "dropped_frac": dropped.float().mean().item(),
             "touched_frac": touched.float().mean().item(),

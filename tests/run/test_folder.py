@@ -137,17 +137,6 @@ def test_a_failure_is_recorded_and_a_run_without_steps_can_be_corrected(tiny_mod
     assert train(tiny_config(tiny_model, tmp_path)).step == 4
 
 
-def test_a_damaged_checkpoint_is_named_and_the_one_before_it_serves(run, finished, tiny_model):
-    interrupted = {key: value for key, value in read_record(run).items() if key != "finished_at"}
-    (run / "run.json").write_text(json.dumps(interrupted | {"state": "running"}))
-    next((run / "checkpoints/step-000004").glob("*.distcp")).write_bytes(b"")
-    with pytest.raises(UserError, match="step-000004"):
-        train(tiny_config(tiny_model, run, SETTINGS))
-    assert read_metrics(run) == read_metrics(finished)
-    shutil.rmtree(run / "checkpoints/step-000004")
-    assert read_weights(train(tiny_config(tiny_model, run, SETTINGS)).folder) == read_weights(finished)
-
-
 @pytest.mark.parametrize("deleted", ["checkpoints", "checkpoints/step-000004"])
 def test_a_finished_run_without_its_last_checkpoint_is_not_trained_over(run, tiny_model, deleted):
     shutil.rmtree(run / deleted)

@@ -9,13 +9,15 @@ import numpy as np
 import torch
 from rewards import odd_share
 
-from rft import Config, train
+from rft import Config, signals, train
 from rft.data import Problem
+from rft.files import write_json
 from rft.methods import GRPO, build_algorithm
 from rft.policy import Response
 from rft.policy.policy import local_shard, unsharded
 from rft.reward import Verdict
 from rft.rollout.collector import Group
+from rft.run.folder import read_record
 from rft.training.build import build_trainer, load_data
 
 
@@ -75,12 +77,23 @@ def _trainer(settings, ranks):
     return trainer, {name: local_shard(tensor).clone() for name, tensor in trainer.tensors().items()}
 
 
-def run(config, ranks, mishap=""):
-    """`mishap` strikes rank 1 in `eventful_reward`."""
+def run(config, ranks, mishap="", fault=""):
+    """`mishap` strikes rank 1 in `eventful_reward`, and `fault` in faults.py."""
     os.environ["MISHAP"] = mishap if ranks.rank == 1 else ""
+    os.environ["FAULT"] = fault if ranks.rank == 1 else ""
+    signals.PATIENCE_S = 0.05 if fault else 60
     # The launcher signals the ranks one after the other, and the second may have stopped by then.
     signal.signal(signal.SIGTERM, signal.SIG_IGN if mishap == "signal the launcher" else signal.SIG_DFL)
     return train(config)
+
+
+def damaged_and_resumed(config, ranks):
+    """As if the run had a step more to go, and rank 1's shard of its last checkpoint had lost its end."""
+    folder = run(config, ranks).folder
+    if ranks.leader:
+        os.truncate(folder / "checkpoints/step-000002/__1_0.distcp", 100)
+        write_json(folder / "run.json", read_record(folder) | {"finished_at": 0})
+    return train(config.model_copy(update={"steps": 3}))
 
 
 def eventful_reward(completion, answer):

@@ -53,7 +53,3 @@ def stuck(completion, answer):
     if marker := _reaches_the_hold():
         _hold(marker, released=lambda: False)
     return odd_share(completion, answer)
-
-
-def broken(completion, answer):
-    raise RuntimeError("the [reward] broke")

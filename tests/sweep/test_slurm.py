@@ -68,8 +68,8 @@ class Trial:
 
     def write(self, analysis):
         runs = {
-            "broken": {"reward": reward("broken")},
             "cancelled": {"reward": reward("stuck")},
+            "diverged": {"optim.lr": 1e20},
             "exhausted": {"slurm": {"max_requeues": 0, "sbatch": {"export": "ALL,SIGNAL_AT_START=1"}}},
             "killed": {
                 "reward": reward("held"),
@@ -87,7 +87,7 @@ class Trial:
             },
         }
         if not analysis:  # a second submission would take these up as well
-            del runs["broken"], runs["cancelled"], runs["exhausted"]
+            del runs["cancelled"], runs["diverged"], runs["exhausted"]
         resources = {"timeout_min": 60, "sbatch": {"nodelist": "n1"}}
         return str(write_sweep(self.folder, self.model, runs=runs, slurm=resources, analysis=analysis))
 
@@ -100,7 +100,7 @@ class Trial:
             timeout=DEADLINE_S,
         )
         assert submitted.returncode == 0, (self.folder / "submit.log").read_text()
-        names = ("broken", "cancelled", "exhausted", "killed", "limited", "preempted")
+        names = ("cancelled", "diverged", "exhausted", "killed", "limited", "preempted")
         self.runs = {name: self.out / f"{name}_seed0" for name in names}
         self.jobs = {name: Records(run).job().id for name, run in self.runs.items()}
         waits = {getattr(self, name)(self.runs[name], self.jobs[name]): lambda: True for name in names}
@@ -120,10 +120,12 @@ class Trial:
     def restarts(self, job):
         return int(re.search(r"Restarts=(\d+)", slurm("scontrol", "show", "job", job))[1])
 
-    def broken(self, run, job):
+    def diverged(self, run, job):
         yield lambda: self.ended(run)
+        self.seen["diverged"] = self.restarts(job)
 
-    exhausted = broken
+    def exhausted(self, run, job):
+        yield lambda: self.ended(run)
 
     def cancelled(self, run, job):
         yield lambda: held_pid(run) or self.ended(run)
@@ -178,9 +180,9 @@ def saved_steps(run):
 
 
 def test_a_sweep_sent_with_sbatch_ends_with_its_analysis_despite_a_failed_run(trial):
-    failed = standing(trial.runs["broken"])
-    assert failed.state == "failed"
-    assert "the [reward] broke" in failed.note
+    failed = standing(trial.runs["diverged"])
+    assert (failed.state, trial.seen["diverged"]) == ("failed", 0)
+    assert failed.note.startswith("the run diverged at step 1")
     report = trial.out / "analysis" / "report.html"
     for name in ("limited", "preempted"):
         assert standing(trial.runs[name]).state == "finished"

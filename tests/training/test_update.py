@@ -21,6 +21,7 @@ from rft import Loss
 from rft.methods import GRPO
 from rft.methods.base import group_advantages
 from rft.policy import Response
+from rft.training.divergence import Diverged
 from rft.training.update import k3
 
 LENGTHS, REWARDS = [1, 3, 7, 20], [[1, 0], [0, 1]]
@@ -141,15 +142,14 @@ def test_the_eos_token_has_a_gradient_when_it_is_also_the_padding(tiny_model):
     assert trainer.policy.score(responses, 1.0).logp[0] > before
 
 
-def test_a_non_finite_gradient_skips_the_update_and_says_so(tiny_model, caplog):
+def test_a_non_finite_gradient_touches_no_weight(tiny_model):
     trainer = trainer_of(tiny_model)
     trainer.step(1)
     before = {name: tensor.clone() for name, tensor in trainer.optimizer.tensors().items()}
-    with next(trainer.policy.parameters()).register_hook(lambda gradient: gradient * math.nan):
-        assert trainer.step(2).metrics["skipped_updates"] == 1
+    next(trainer.policy.parameters()).register_hook(lambda gradient: gradient * math.nan)
+    with pytest.raises(Diverged, match="in the gradient"):
+        trainer.step(2)
     torch.testing.assert_close(trainer.optimizer.tensors(), before, rtol=0, atol=0)
-    assert "skipped 1 of 1 updates: non-finite gradient" in caplog.text
-    assert trainer.step(3).metrics["skipped_updates"] == 0
 
 
 @pytest.mark.parametrize("precision", ["auto", "bf16"])
