@@ -56,6 +56,11 @@ class Arm:
     """One a seed."""
 
     @property
+    def name(self) -> str:
+        """Its label, without the settings."""
+        return self.label.partition(" (")[0]
+
+    @property
     def method(self) -> str | None:
         return self.settings.get("method.name")
 
@@ -82,16 +87,17 @@ def group_arms(runs: Sequence[Run]) -> list[Arm]:
 
 
 def find_arm(label: str, arms: Sequence[Arm]) -> list[Arm]:
-    """The arms that have this label; else this method, as a label or a config spells it; else a run of this name."""
+    """The arms that have this label; else a run of this name; else this method, as a config or a label spells it."""
 
-    def plain(text: str | None) -> str:
-        return re.sub(r"[\s_-]", "", text or "").lower()
+    def plain(text: str) -> str:
+        return re.sub(r"[\s_-]", "", text).lower()
 
     for fits in (
         lambda arm: arm.label == label,
-        lambda arm: plain(arm.label) == plain(label),
-        lambda arm: plain(label) in (plain(arm.label.partition(" (")[0]), plain(arm.method)),
         lambda arm: any(label in (run.name, SEED_IN_NAME.sub("", run.name)) for run in arm.runs),
+        lambda arm: _method(arm.settings) == SECOND_NAMES.get(label, label) and not arm.settings["method.filters"],
+        lambda arm: plain(arm.label) == plain(label),
+        lambda arm: plain(arm.name) == plain(label),
     ):
         if found := list(filter(fits, arms)):
             return found
@@ -112,7 +118,13 @@ def find_baseline(arm: Arm, arms: Sequence[Arm], label: str | None = None) -> Ar
 
     if label is not None:
         candidates = find_arm(label, arms)
-        return None if arm in candidates else min(candidates, key=distance)
+        if arm in candidates:
+            return None
+        nearest, *tied = (other for other in candidates if distance(other) == min(map(distance, candidates)))
+        if tied:
+            choices = "; ".join(spelt(other.label) for other in (nearest, *tied))
+            raise UserError(f"--baseline: {label} fits several arms. Give one of: {choices}")
+        return nearest
     if arm.is_plain_grpo or not arm.method:
         return None
     return min((other for other in arms if other.is_plain_grpo and alike(other)), key=distance, default=None)
@@ -203,12 +215,26 @@ def _defining_settings(run: Run) -> dict[str, Any]:
         repeats = sum(name.rstrip("'") == options["name"] for name in names)
         names.append(options["name"] + "'" * repeats)
         settings |= {f"filter.{names[-1]}.{key}": value for key, value in options.items() if key != "name"}
-    if isinstance(rewards := settings.get("reward"), list) and len(rewards) == 1:
-        (settings["reward"],) = rewards
+    _drop_idle_settings(settings)
     # A method or a reward whose file was edited is another one.
     for spec, digest in (run.record.get("plugins") or {}).items():
         settings[VERSION + spec.rpartition(":")[0]] = digest[:8]
     return settings | {"method.filters": names, "data.fingerprint": run.train_fingerprint}
+
+
+def _drop_idle_settings(settings: dict[str, Any]) -> None:
+    """Values that only spell out a default, or that nothing reads, set no arm apart."""
+    rewards = settings.get("reward")
+    first, *others = rewards if isinstance(rewards, list) and rewards else [rewards]
+    if first and not others:
+        settings["reward"] = first
+    idle = {
+        "correct": settings.get("correct") in (None, first),
+        "reward_weights": all(weight == 1 for weight in settings.get("reward_weights") or []),
+        "lora.alpha": not settings.get("lora.rank"),
+    }
+    for key in filter(idle.get, idle):
+        settings.pop(key, None)
 
 
 def _one_a_seed(runs: list[Run]) -> list[Run]:

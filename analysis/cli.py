@@ -5,18 +5,21 @@ import logging
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from analysis import packs, published
-from analysis.arms import group_arms
+from analysis.arms import Arm, group_arms
 from analysis.findings.experiment import Findings, has_findings, load_findings
 from analysis.findings.pages import claims_table, pages
 from analysis.formats import FORMATS, to_markdown
-from analysis.results import Checkpoint, Selection, select
+from analysis.results import Checkpoint, Selection, reading, select
 from analysis.runs import Run, UserError, find_runs, load_runs, log
 from analysis.tables import Table, our_tables
+
+Select = Callable[[Sequence[Arm]], Selection]
 
 
 @dataclass(frozen=True)
@@ -44,15 +47,19 @@ class Messages(logging.Handler):
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_intermixed_args(argv)
-    out = args.out or (args.dirs[0] if args.dirs else Path()) / args.command
+    out = args.out or (args.dirs[0] if args.dirs and not args.dirs[0].is_file() else Path()) / args.command
     log.addHandler(messages := Messages())
+    options = {"select_on": args.select_on, "baseline": args.baseline, "metrics": args.metric}
+    choose = partial(select, checkpoint=args.checkpoint, **options)
+    has_options = args.checkpoint != "last" or any(options.values())
     try:
         if args.readmes:
-            _readmes(args)
+            if args.command != "tables" or args.dirs or args.out or has_options:
+                raise UserError("--readmes goes with `tables` and nothing else")
+            _readmes()
             return 0
-        by_sweep = args.command == "report" or args.checkpoint != "last"
-        studies = [_given(args.dirs, args.checkpoint)] if args.dirs else _committed(args.checkpoint, by_sweep)
-        for study in studies:
+        by_sweep = args.command == "report" or has_options
+        for study in [_given(args.dirs, choose)] if args.dirs else _committed(choose, args.checkpoint, by_sweep):
             if args.command == "tables":
                 _tables(study, args.out)
             elif args.command == "figures":
@@ -94,6 +101,17 @@ def _parser() -> argparse.ArgumentParser:
         metavar="RULE",
         help="last (default), a step, or best on the test sets",
     )
+    parser.add_argument("--select-on", metavar="SET", help="choose each arm's step on this set, and report the others")
+    parser.add_argument(
+        "--baseline", metavar="LABEL", help="the arm to compare with: its label, method or run name (default: GRPO)"
+    )
+    parser.add_argument(
+        "--metric",
+        action="append",
+        default=[],
+        metavar="KEY",
+        help="a logged key, such as entropy, as a column and a curve; may be repeated",
+    )
     parser.add_argument(
         "--readmes", action="store_true", help="with tables: rewrite those in the READMEs from the committed results"
     )
@@ -106,12 +124,14 @@ def _checkpoint(text: str) -> str | int:
     return int(text) if text.isdecimal() else text
 
 
-def _given(dirs: Sequence[Path], checkpoint: Checkpoint) -> Study:
+def _given(dirs: Sequence[Path], choose: Select) -> Study:
     if not (runs := load_runs(dirs)):
         raise UserError(f"no run in {', '.join(map(str, dirs))} could be read")
-    selection = select(group_arms(runs), checkpoint)
-    if isinstance(checkpoint, int) and not any(selection.chosen[arm] for arm in selection.arms):
-        raise UserError(f"--checkpoint: no run was evaluated at step {checkpoint}")
+    selection = choose(group_arms(runs))
+    if isinstance(step := selection.checkpoint, int) and not any(
+        selection.chosen[arm] or any(reading(arm, key, step) for key in selection.metrics) for arm in selection.arms
+    ):
+        raise UserError(f"--checkpoint: no run was evaluated at step {step}")
     beside = [table for table in published.published_tables(selection) if published.has_our_rows(table)]
     return Study(", ".join(folder.resolve().name for folder in dirs), Path(), selection, beside)
 
@@ -123,8 +143,9 @@ def _experiments() -> list[Path]:
     return sorted(path for path in root.iterdir() if path.is_dir())
 
 
-def _committed(checkpoint: Checkpoint, by_sweep: bool) -> Iterator[Study]:
+def _committed(choose: Select, checkpoint: Checkpoint, by_sweep: bool) -> Iterator[Study]:
     """For each experiment: its findings or else every sweep under its results/, then its paper's tables."""
+    refusals, shown = [], 0
     for experiment in _experiments():
         sweeps: dict[Path, list[Run]] = defaultdict(list)
         for run in load_runs(list(find_runs(experiment / "results"))):
@@ -134,17 +155,24 @@ def _committed(checkpoint: Checkpoint, by_sweep: bool) -> Iterator[Study]:
             yield Study(experiment.name, Path(experiment.name), select([]), [], load_findings(experiment))
         else:
             for folder, runs in sweeps.items():
-                yield Study(folder.as_posix(), folder, select(group_arms(runs), checkpoint), [])
+                try:
+                    selection = choose(group_arms(runs))
+                except UserError as error:
+                    refusals.append(error)
+                    log.warning("left out %s: %s", folder.as_posix(), error)
+                else:
+                    shown += 1
+                    yield Study(folder.as_posix(), folder, selection, [])
         everything = select(group_arms([run for runs in sweeps.values() for run in runs]), checkpoint)
         if tables := published.published_tables(everything, experiment.name):
             if not sweeps:
                 log.warning("%s has no committed results: there are only the published tables", experiment.name)
             yield Study(f"{experiment.name}, as published", Path(experiment.name, "published"), select([]), tables)
+    if refusals and not shown:
+        raise refusals[-1]
 
 
-def _readmes(args: argparse.Namespace) -> None:
-    if args.command != "tables" or args.dirs or args.out or args.checkpoint != "last":
-        raise UserError("--readmes goes with `tables` and nothing else")
+def _readmes() -> None:
     found = {experiment: load_findings(experiment) for experiment in _experiments() if has_findings(experiment)}
     for page, text in pages(found, published.EXPERIMENTS.parent / "README.md").items():
         print(_write(page, text.encode()))
@@ -182,7 +210,8 @@ def _figures(study: Study, out: Path) -> None:
 def _report(study: Study, out: Path, messages: list[str]) -> None:
     from analysis.report import render_report
 
-    page = render_report(study.title, study.selection, our_tables(study.selection) + study.published, messages)
+    tables = our_tables(study.selection) + study.published
+    page = render_report(study.title, study.selection, tables, messages)
     # A token can be half a character.
     print(_write(out / study.folder / "report.html", page.encode(errors="replace")))
 

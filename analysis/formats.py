@@ -6,15 +6,19 @@ import re
 from itertools import groupby
 
 from analysis.arms import spelt
-from analysis.tables import Cell, Table
+from analysis.tables import LOGGED, Cell, Table
 
 EMPTY = Cell("")
 
 LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {character: f"{{{character}}}" for character in "[]*"}  # after \\ they would be read as its options
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "†": r"\dag{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+    }
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "†": r"\dag{}", "‡": r"\ddag{}"}
 )
 
 
@@ -77,10 +81,11 @@ def to_csv(table: Table) -> str:
             if cell := row.cells.get(column):
                 labels = [_spreadsheet(text) for text in [*(row.labels.get(n, "") for n in names), *column]]
                 numbers = [cell.value, *(cell.interval or (None, None))]
-                line = [*labels, *("" if number is None else f"{number:z.4f}" for number in numbers)]
+                style = "z.6g" if column[0] == LOGGED else "z.4f"
+                line = [*labels, *("" if number is None else f"{number:{style}}" for number in numbers)]
                 if result := cell.result:
-                    runs = "; ".join(_spreadsheet(run.name) for run in result.evaluations)
-                    writer.writerow([*line, "", len(result.seeds), result.step, runs])
+                    runs = "; ".join(_spreadsheet(run.name) for run in result.runs)
+                    writer.writerow([*line, "", len(result.runs), result.step, runs])
                 else:
                     writer.writerow([*line, cell.text, "", "", ""])
     return text.getvalue()

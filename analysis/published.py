@@ -9,7 +9,7 @@ import yaml
 
 from analysis.arms import Arm, show
 from analysis.results import Result, Selection, describe
-from analysis.tables import Cell, Column, Row, Table, estimate_cell, interval_note, seeds_and_step
+from analysis.tables import Cell, Column, Row, Table, estimate_cell, interval_note, judge_notes, seeds_and_step
 
 EXPERIMENTS = Path(__file__).parent.parent / "experiments"
 
@@ -44,7 +44,7 @@ def _table(path: Path, spec: Spec, selection: Selection) -> Table:
             if _is_run_of(arm, model, method, spec):
                 for taken in _under_protocol(list(results.values()), columns, spec):
                     rows += _beside(labels | {"source": f"ours: {arm.label}"}, taken, published)
-                    our_notes += _departures(arm, spec)
+                    our_notes += [*judge_notes(arm, taken.values()), *_departures(arm, spec)]
                     our_notes += [f"Our {r.exam.benchmark}: {describe(r.exam)}." for r in taken.values()]
     notes = [
         f"Published in {spec['source']}. The rows marked published were not measured here.",

@@ -1,15 +1,17 @@
-"""Chooses the evaluations that stand for each arm, by a stated checkpoint rule."""
+"""Chooses the evaluations and logged values that stand for each arm, by a stated checkpoint rule."""
 
+import difflib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from analysis.arms import Arm, show
+from analysis.arms import Arm, find_baseline, show
 from analysis.runs import Evaluation, Exam, Run, UserError, log
-from analysis.stats import Estimate, difference, mean_score, pass_at_k
+from analysis.stats import Estimate, difference, difference_of_seeds, mean_of_seeds, mean_score, pass_at_k
 
 Checkpoint = Literal["last", "best"] | int
 
@@ -20,7 +22,12 @@ class Result:
 
     exam: Exam
     step: int | None
+    """A branch's steps count from the start of its first ancestor."""
     evaluations: dict[Run, Evaluation]
+
+    @property
+    def runs(self) -> list[Run]:
+        return list(self.evaluations)
 
     @property
     def seeds(self) -> list[int]:
@@ -40,8 +47,27 @@ class Result:
 
     def minus(self, baseline: "Result", k: int) -> Estimate:
         if baseline.exam != self.exam:
-            raise ValueError("results of different exams cannot be paired")
-        return difference(self.scores(k), baseline.scores(k), same_seeds=self.seeds == baseline.seeds)
+            raise ValueError("results on other problems, or sampled otherwise, cannot be paired")
+        return difference(self.scores(k), baseline.scores(k), _same_seeds(self.runs, baseline.runs))
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """One arm's seeds' values of a logged metric, at one step."""
+
+    step: int
+    values: dict[Run, float]
+
+    @property
+    def runs(self) -> list[Run]:
+        return list(self.values)
+
+    def estimate(self) -> Estimate:
+        return mean_of_seeds(list(self.values.values()))
+
+    def minus(self, baseline: "Reading") -> Estimate:
+        paired = _same_seeds(self.runs, baseline.runs)
+        return difference_of_seeds(list(self.values.values()), list(baseline.values.values()), paired)
 
 
 @dataclass(frozen=True)
@@ -56,9 +82,18 @@ class Selection:
     """The results under the checkpoint rule. It starts with the initial models, which are not in `arms`."""
     titles: dict[Exam, str]
     left_out: list[str]
+    select_on: str | None = None
+    baseline: str | None = None
+    baselines: dict[Arm, Arm] = field(default_factory=dict)
+    """What each arm is compared with."""
+    metrics: Sequence[str] = ()
+    steps: dict[Arm, int] = field(default_factory=dict)
+    """The step of each trained arm under the checkpoint rule."""
 
     @property
     def rule(self) -> str:
+        if self.select_on:
+            return f"Checkpoint: each arm's best by avg@k on {self.select_on}, which is therefore not shown."
         if self.checkpoint == "best":
             return "Checkpoint: each arm's best by avg@k on these same test sets, so scores are optimistic."
         if self.checkpoint == "last":
@@ -66,19 +101,59 @@ class Selection:
         return f"Checkpoint: step {self.checkpoint}."
 
 
-def select(arms: Sequence[Arm], checkpoint: Checkpoint = "last") -> Selection:
+def select(
+    arms: Sequence[Arm],
+    checkpoint: Checkpoint = "last",
+    *,
+    select_on: str | None = None,
+    baseline: str | None = None,
+    metrics: Sequence[str] = (),
+) -> Selection:
+    """The keywords are the command's `--select-on`, `--baseline` and `--metric`."""
+    if select_on is not None and checkpoint != "last":
+        raise UserError("--select-on and --checkpoint each choose the step: give one of them")
     history = {arm: _history(arm) for arm in arms}
-    chosen, left_out = _initial_models(history), []
-    for arm, exams in history.items():
-        chosen[arm] = _choose(exams, checkpoint if arm.method else "last")
+    titles = _titles({exam for exams in history.values() for exam in exams})
+    dev = [] if select_on is None else _dev_exams(select_on, list(titles))
+    tests = {arm: {exam: exams[exam] for exam in exams if exam not in dev} for arm, exams in history.items()}
+    chosen, steps, left_out = _initial_models(tests), {}, []
+    for arm, exams in tests.items():
+        rule: Checkpoint | None = checkpoint if arm.method else "last"
+        if dev and arm.method:
+            rule = _best_step(arm, [history[arm].get(exam, []) for exam in dev])
+        elif rule == "best":
+            rule = _best_step(arm, exams.values()) or "last"
+        chosen[arm] = _choose(exams, rule)
+        if rule is None:
+            left_out.append(f"{arm.label} was not evaluated on {select_on} at two steps or more")
+            continue
+        if arm.method:
+            steps[arm] = rule if isinstance(rule, int) else _last_step(arm, chosen[arm].values())
         for run in arm.runs:
-            missing = {r.exam.benchmark: r.step for r in chosen[arm].values() if run not in r.evaluations}
+            wanted = {exam: rule for exam in exams if dev} | {exam: r.step for exam, r in chosen[arm].items()}
+            missing = [e for e in wanted if e not in chosen[arm] or run not in chosen[arm][e].evaluations]
             if missing or (not chosen[arm] and any(history.values())):
-                what = ", ".join(f"{name} at step {step}" for name, step in missing.items())
+                what = ", ".join(dict.fromkeys(f"{exam.benchmark} at step {wanted[exam]}" for exam in missing))
                 reason = f"no evaluation of {what}" if what else "no evaluation under the checkpoint rule"
                 left_out.append(f"{run.name} ({run.state}) has {reason}")
-    titles = _titles({exam for exams in history.values() for exam in exams})
-    return Selection(checkpoint, list(arms), history, chosen, titles, left_out)
+    baselines = {arm: other for arm in arms if (other := find_baseline(arm, list(chosen), baseline))}
+    keys = _logged_keys([metrics] if isinstance(metrics, str) else metrics, arms)
+    return Selection(
+        checkpoint, list(arms), history, chosen, titles, left_out, select_on, baseline, baselines, keys, steps
+    )
+
+
+def reading(arm: Arm, key: str, step: int) -> Reading | None:
+    """Of each seed that reached `step`: the mean over the tenth of its steps that ends there, ten at most.
+
+    A score, or a metric that was not logged in those steps, has its last value up to `step`.
+    """
+    own_step, values = step - arm.start, {}
+    window = 1 if key.startswith("eval/") else min(max(own_step // 10, 1), 10)
+    for run in arm.runs:
+        if len(logged := run.series(key).loc[:own_step]) and run.metrics.index[-1] >= own_step:
+            values[run] = float(logged.loc[min(own_step - window + 1, logged.index[-1]) :].mean())
+    return Reading(step, values) if values else None
 
 
 def final_result(arm: Arm, on: str | None = None) -> Result:
@@ -99,7 +174,7 @@ def _history(arm: Arm) -> dict[Exam, list[Result]]:
     for run in arm.runs:
         for evaluation in run.evaluations:
             step = run.step if evaluation.step is None and run.method else evaluation.step
-            first = found[evaluation.exam][step].setdefault(run, evaluation)
+            first = found[evaluation.exam][None if step is None else run.start + step].setdefault(run, evaluation)
             if first is not evaluation:
                 log.warning("left out %s: %s is the same test of the same weights", evaluation.path, first.path)
     return {
@@ -108,24 +183,57 @@ def _history(arm: Arm) -> dict[Exam, list[Result]]:
     }
 
 
-def _choose(exams: dict[Exam, list[Result]], checkpoint: Checkpoint) -> dict[Exam, Result]:
-    step = _best_step(exams) if checkpoint == "best" else checkpoint
-    if step == "last":
+def _same_seeds(runs: list[Run], others: list[Run]) -> bool:
+    """A branch pairs with the seed that it descends from."""
+    return [run.lineage[0] for run in runs] == [run.lineage[0] for run in others]
+
+
+def _dev_exams(name: str, exams: list[Exam]) -> list[Exam]:
+    """Those of the set `name`, which may be given as its file, and any other name for the same problems."""
+    names = {name, Path(name).stem}
+    named = [e for e in exams if names & {e.benchmark, e.benchmark.removesuffix(f"_first{e.problems}")}]
+    if not named:
+        known = ", ".join(dict.fromkeys(exam.benchmark for exam in exams)) or "none"
+        raise UserError(f"--select-on: no run was evaluated on {name}. The sets are: {known}")
+    dev = [exam for exam in exams if exam.fingerprint in {other.fingerprint for other in named}]
+    if len(dev) == len(exams):
+        raise UserError(f"--select-on: {name} is the only set, so none is left to report. List a test set in data.eval")
+    return dev
+
+
+def _logged_keys(keys: Sequence[str], arms: Sequence[Arm]) -> list[str]:
+    for key in keys:
+        logged = {name for arm in arms for run in arm.runs for name in run.metrics if not name.startswith("initial/")}
+        if key not in logged:
+            near = difflib.get_close_matches(key, sorted(logged), n=5)
+            hint = (
+                f"The nearest are: {', '.join(near)}" if near else f"There are: {', '.join(sorted(logged)) or 'none'}"
+            )
+            raise UserError(f"--metric: no run logged {key}. {hint}")
+    return list(dict.fromkeys(keys))
+
+
+def _choose(exams: dict[Exam, list[Result]], rule: Checkpoint | None) -> dict[Exam, Result]:
+    if rule == "last":
         return {exam: results[-1] for exam, results in exams.items()}
-    return {exam: result for exam, results in exams.items() for result in results if result.step == step}
+    return {exam: result for exam, results in exams.items() for result in results if result.step == rule}
 
 
-def _best_step(exams: dict[Exam, list[Result]]) -> Checkpoint:
+def _last_step(arm: Arm, results: Iterable[Result]) -> int:
+    """The last that was evaluated or, without evaluations, logged."""
+    steps = [result.step or 0 for result in results]
+    return max(steps or [arm.start + max(run.metrics.index, default=0) for run in arm.runs])
+
+
+def _best_step(arm: Arm, histories: Iterable[list[Result]]) -> int | None:
     """Only steps with the most evaluations compete, so none wins by lacking a hard set or a weak seed."""
     means: dict[int, list[float]] = defaultdict(list)
-    for results in exams.values():
+    for results in histories:
         if len(results) > 1:
             for result in results:
-                if result.step:
+                if result.step and result.step > arm.start:
                     means[result.step] += result.scores(1).mean(axis=1).tolist()
-    if not means:
-        return "last"
-    return max(sorted(means), key=lambda step: (len(means[step]), np.mean(means[step])))
+    return max(sorted(means), key=lambda step: (len(means[step]), np.mean(means[step])), default=None)
 
 
 def _initial_models(history: dict[Arm, dict[Exam, list[Result]]]) -> dict[Arm, dict[Exam, Result]]:

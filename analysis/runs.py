@@ -23,7 +23,7 @@ FORMAT = 1
 # Newer settings need no entry: runs now record which of theirs are defaults (see arms.py).
 EARLIEST_DEFAULTS = {"optim.decay": 0.0}
 SEED_IN_NAME = re.compile(r"[_-]?seed[_-]?(\d+)")
-UNREADABLE = (OSError, EOFError, ValueError, TypeError, KeyError, yaml.YAMLError)
+UNREADABLE = (OSError, EOFError, ValueError, TypeError, KeyError, RecursionError, yaml.YAMLError)
 
 log = logging.getLogger("analysis")
 
@@ -52,6 +52,8 @@ class Evaluation:
     correct: np.ndarray
     """Each problem's right answers, out of `exam.samples`."""
     timeouts: int
+    shaped_reward: str | None = None
+    """The reward that decided what is right, if it was no named judge and gave values other than 0 and 1."""
 
 
 @dataclass(eq=False)
@@ -163,8 +165,11 @@ def load_runs(folders: Sequence[Path | str]) -> list[Run]:
     return runs
 
 
-def read_lines(path: Path) -> list[dict[str, Any]]:
-    """The objects of a JSON Lines file, or of its gzipped form. A missing file has none."""
+def read_lines(path: Path, numbered_by: str | None = None) -> list[dict[str, Any]]:
+    """The objects of a JSON Lines file, or of its gzipped form. A missing file has none.
+
+    With `numbered_by`, each must have a whole number under that key.
+    """
     zipped = path.with_name(path.name + ".gz")
     try:
         data = gzip.decompress(zipped.read_bytes()) if zipped.exists() and not path.exists() else path.read_bytes()
@@ -174,18 +179,20 @@ def read_lines(path: Path) -> list[dict[str, Any]]:
         _leave_out(path, error)
         return []
     rows, torn = [], []
-    for number, line in enumerate(data.splitlines(), 1):
+    # Not splitlines: damage can hold a carriage return, at which no editor counts a line.
+    for number, line in enumerate(data.split(b"\n"), 1):
         try:
-            row = json.loads(line.decode())
-        except ValueError:
+            row = json.loads(line.decode("utf-8-sig"))
+        except (ValueError, RecursionError):
             row = None
-        if isinstance(row, dict):
+        if isinstance(row, dict) and (not numbered_by or type(row.get(numbered_by)) is int):
             rows.append(row)
         elif line.strip():
             torn.append(number)
     if torn:
         more = f" and {len(torn) - 1} more" if len(torn) > 1 else ""
-        log.warning("left out line %d%s of %s: not a whole JSON object", torn[0], more, path)
+        lacks = f" with a {numbered_by}" if numbered_by else ""
+        log.warning("left out line %d%s of %s: not a whole JSON object%s", torn[0], more, path, lacks)
     return rows
 
 
@@ -237,7 +244,7 @@ def _read_metrics(path: Path) -> pd.DataFrame:
         table = pyarrow.json.read_json(path, pyarrow.json.ReadOptions(use_threads=False))
         if "step" in table.column_names and table["step"].type == "int64" and not table["step"].null_count:
             return table.to_pandas()
-    return pd.DataFrame([row for row in read_lines(path) if type(row.get("step")) is int] or {"step": []})
+    return pd.DataFrame(read_lines(path, "step") or {"step": []})
 
 
 def _read_folder(path: Path) -> list[Run]:
@@ -248,8 +255,10 @@ def _read_folder(path: Path) -> list[Run]:
         models = sorted({evaluation.model for evaluation in evaluations})
         return [Run(path, {}, {}, [e for e in evaluations if e.model == model]) for model in models]
     record = json.loads((path / "run.json").read_bytes())
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    config = yaml.load((path / "config.yaml").read_bytes(), loader)
+    text = (path / "config.yaml").read_bytes()
+    # The loader in C is ten times faster, but nesting that only a long file can hold overflows its stack.
+    config = yaml.load(text, yaml.CSafeLoader if yaml.__with_libyaml__ and len(text) < 10_000 else yaml.SafeLoader)
+    json.dumps(config, default=str)  # refuses a list that holds itself
     return [Run(path, _settings(config, record), record, _read_evaluations(path))]
 
 
@@ -287,7 +296,8 @@ def _evaluation(path: Path, result: dict[str, Any]) -> Evaluation:
         name = name.removesuffix(slice_) + slice_
     exam = Exam(name, str(result["fingerprint"]), len(correct), samples, sampling)
     step = None if result["step"] is None else int(result["step"])
-    return Evaluation(path, exam, str(result["model"]), step, correct, int(result.get("timeouts") or 0))
+    timeouts = int(result.get("timeouts") or 0)
+    return Evaluation(path, exam, str(result["model"]), step, correct, timeouts, result.get("shaped_reward"))
 
 
 def _check_format(content: dict[str, Any]) -> None:

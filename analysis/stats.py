@@ -65,6 +65,26 @@ def mean_of_seeds(values: Sequence[float]) -> Estimate:
     return Estimate(mean, mean - reach, mean + reach)
 
 
+def difference_of_seeds(values: Sequence[float], baseline: Sequence[float], same_seeds: bool) -> Estimate:
+    """Of one number a seed: paired with `same_seeds`, and else with Welch's interval."""
+    from scipy.special import stdtrit
+
+    if same_seeds:
+        return mean_of_seeds(np.subtract(values, baseline).tolist())
+    mean = float(np.mean(values) - np.mean(baseline))
+    if min(len(values), len(baseline)) < 2:
+        return Estimate(mean, -np.inf, np.inf)
+    terms = [(np.var(side, ddof=1) / len(side), len(side) - 1) for side in (values, baseline)]
+    variance = sum(term for term, _ in terms)
+    reach = float(stdtrit(_freedom(terms), 0.975) * variance**0.5) if variance else 0.0
+    return Estimate(mean, mean - reach, mean + reach)
+
+
+def _freedom(terms: Sequence[tuple[float, int]]) -> float:
+    """Satterthwaite's, of a sum of variances. A negative term can take it towards 0, and the quantile to infinity."""
+    return max(sum(term for term, _ in terms) ** 2 / sum(term**2 / freedom for term, freedom in terms), 1)
+
+
 def _variance_and_quantile(by_problem: np.ndarray, *sources: np.ndarray) -> tuple[float, float]:
     """The variance of the mean, and Student's 97.5% quantile at Satterthwaite's degrees of freedom.
 
@@ -86,4 +106,4 @@ def _variance_and_quantile(by_problem: np.ndarray, *sources: np.ndarray) -> tupl
     variance = float(sum(term for term, _ in terms))
     if variance < 1e-20:
         return 0.0, float(stdtrit(problems - 1, 0.975))
-    return variance, float(stdtrit(variance**2 / sum(term**2 / df for term, df in terms), 0.975))
+    return variance, float(stdtrit(_freedom(terms), 0.975))

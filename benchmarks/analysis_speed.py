@@ -14,7 +14,7 @@ ROOT = Path(__file__).parent.parent
 
 
 def write_sweep(folder: Path) -> None:
-    sys.path.insert(0, str(ROOT / "tests"))
+    sys.path.insert(0, str(ROOT / "tests/support"))
     from synthetic_runs import write_run
 
     for method, lr, seed in product(["grpo", "clip_b", "id", "entropic", "steer"], [1, 2, 3, 4], range(5)):

@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+import unicodedata
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -36,7 +37,7 @@ def figure(*panels: Panel, columns: int = 3, shared_legend: bool = False) -> Cal
             axes = drawing.add_subplot(down, across, number)
             axes.locator_params(nbins=7, steps=[1, 2, 5, 10])
             panel(axes)
-            axes.set_title(textwrap.fill(spelt(axes.get_title("left")), int(11 * width / across)))
+            axes.set_title(_wrapped(axes.get_title("left"), int(11 * width / across)))
         if shared_legend:
             handles, labels, abreast, lines = _legend(drawing.axes, width)
             drawing.legend(handles, labels, loc="outside lower center", ncols=abreast)
@@ -79,6 +80,14 @@ def log_scale(axes: Axes) -> None:
     axes.yaxis.set_minor_locator(NullLocator())
 
 
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
+
+
+def _wrapped(text: str, room: int) -> str:
+    return textwrap.fill(spelt(text), room * len(text) // _width(text)) if text else text
+
+
 def _legend(panels: Sequence[Axes], inches: float) -> tuple[list[Artist], list[str], int, int]:
     """The panels' entries, each once; how many fit abreast in this width; and the lines that they then take."""
     handles: dict[tuple[str, str], Artist] = {}
@@ -86,8 +95,8 @@ def _legend(panels: Sequence[Axes], inches: float) -> tuple[list[Artist], list[s
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
             handles.setdefault((label, str(handle.get_color()) if isinstance(handle, Line2D) else ""), handle)
     room = int(CHARACTERS_AN_INCH * inches)
-    labels = [textwrap.fill(spelt(label.strip()), room - HANDLE) for label, _ in handles]
-    lengths = sorted((max(map(len, label.split("\n"))) + HANDLE for label in labels), reverse=True)
+    labels = [_wrapped(label.strip(), room - HANDLE) for label, _ in handles]
+    lengths = sorted((max(map(_width, label.split("\n"))) + HANDLE for label in labels), reverse=True)
     abreast = max(1, int((np.cumsum(lengths) <= room).sum()))
     lines = math.ceil(len(labels) / abreast) + sum(label.count("\n") for label in labels)
     return list(handles.values()), labels, abreast, lines

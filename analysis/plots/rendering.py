@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import sys
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from matplotlib.figure import Figure
 
 from analysis.plots import layout
 from analysis.plots.standard import FIGURES
-from analysis.plots.style import assign_pens, paper_style, to_bytes
+from analysis.plots.style import assign_pens, find_fonts, paper_style, to_bytes
 from analysis.results import Selection
 from analysis.runs import log
 
@@ -25,6 +26,8 @@ class Drawing:
     """Its width."""
     files: dict[str, bytes]
     """By extension."""
+    boxes: str = ""
+    """The characters that no installed font has."""
 
 
 Draw = Callable[[], Figure]
@@ -45,7 +48,7 @@ def render_figures(selection: Selection, extensions: Sequence[str], workers: int
         for name, panels in figures.items()
         if panels
     }
-    if absent := [name for name in figures if name not in draws]:
+    if absent := [name for name in figures if name not in draws and name != "metrics"]:
         log.warning("no data for these figures: %s", ", ".join(absent))
     captions = {figure.__name__: " ".join((figure.__doc__ or "").split()) for figure in FIGURES}
     return [replace(drawing, caption=captions[drawing.name]) for drawing in render_named(draws, extensions, workers)]
@@ -57,17 +60,27 @@ def render_named(draws: Mapping[str, Draw], extensions: Sequence[str], workers: 
     # Forked workers have the runs without a copy. Only Linux forks safely.
     workers = min(workers or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1), len(draws))
     if workers <= 1:
-        return list(map(render, draws))
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _inherited.append, (render,)) as pool:
-        return list(pool.map(_render_inherited, draws))
+        drawings = list(map(render, draws))
+    else:
+        with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _inherited.append, (render,)) as pool:
+            drawings = list(pool.map(_render_inherited, draws))
+    if boxes := "".join(sorted({character for drawing in drawings for character in drawing.boxes})):
+        log.warning(
+            "the figures show %s as boxes, since no installed font has them. Install one that does, such as Noto Sans "
+            "CJK (fonts-noto-cjk) for Chinese, Japanese and Korean",
+            boxes,
+        )
+    return drawings
 
 
 def _render(draws: Mapping[str, Draw], extensions: Sequence[str], name: str) -> Drawing:
     with paper_style():
         figure = draws[name]()
-    return Drawing(
-        name, "", figure.get_figwidth(), {extension: to_bytes(figure, extension) for extension in extensions}
-    )
+        boxes = find_fonts(figure)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # said once for all figures, with the remedy
+        files = {extension: to_bytes(figure, extension) for extension in extensions}
+    return Drawing(name, "", figure.get_figwidth(), files, boxes)
 
 
 def _render_inherited(name: str) -> Drawing:

@@ -44,6 +44,11 @@ def clipping(selection: Selection, pens: Pens) -> list[Panel]:
     return _curves(pens, titles)
 
 
+def metrics(selection: Selection, pens: Pens) -> list[Panel]:
+    """The metrics that were asked for: the mean over seeds, in a band from the lowest seed to the highest."""
+    return _curves(pens, {key: key for key in selection.metrics})
+
+
 def held_out(selection: Selection, pens: Pens) -> list[Panel]:
     """Held-out scores during training: the mean over seeds, in a band from the lowest seed to the highest."""
     return [
@@ -54,7 +59,8 @@ def held_out(selection: Selection, pens: Pens) -> list[Panel]:
 
 
 def pass_at_k(selection: Selection, pens: Pens) -> list[Panel]:
-    """Unbiased pass@k against k at the chosen checkpoint, with 95% intervals over seeds and problems."""
+    """Unbiased pass@k against k at the chosen checkpoint, with 95% intervals over seeds and problems.
+    With one seed or two they are unreliable."""
     return _of_chosen(selection, pens, panels.pass_at_k, "pass@k")
 
 
@@ -140,7 +146,7 @@ def discriminator(selection: Selection, pens: Pens) -> list[Panel]:
 
 
 def _curves(pens: Pens, titles: Mapping[str, str], targets: bool = False) -> list[Panel]:
-    exact = ("clip/", "control/boost")  # schedules and switches: smoothing would round their jumps
+    exact = ("clip/", "control/boost", "eval/")  # smoothing would round the jumps of schedules and switches
     return [
         panels.curves(title, logged, key, smoothed=not key.startswith(exact), targets=targets, whole=True)
         for key, title in titles.items()
@@ -179,6 +185,7 @@ def _of_chosen(
 
 FIGURES: list[Callable[[Selection, Pens], list[Panel]]] = [
     training,
+    metrics,
     control,
     clipping,
     held_out,

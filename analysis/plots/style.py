@@ -1,17 +1,20 @@
 """The look of every figure: one colour a method, and files without a date in them."""
 
+import functools
 import io
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import matplotlib.style
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from analysis.arms import Arm
 
@@ -86,6 +89,33 @@ def paper_style() -> Iterator[None]:
     """Matplotlib's defaults and ours, whatever the user's matplotlibrc says."""
     with matplotlib.style.context(["default", Path(__file__).with_name("paper.mplstyle")]):
         yield
+
+
+def find_fonts(figure: Figure) -> str:
+    """Gives text that our font lacks an installed font that has it. Returns the characters that none has."""
+    texts = [text for text in figure.findobj(Text) if not text.get_text().isascii()]
+    families, boxes = _fonts_for(frozenset("".join(text.get_text() for text in texts)))
+    for text in texts:
+        text.set_fontfamily(families)
+    return boxes
+
+
+@functools.cache
+def _fonts_for(characters: frozenset[str]) -> tuple[list[str], str]:
+    def lacked_by(path: str, wanted: set[str]) -> set[str]:
+        font = font_manager.get_font(path)
+        return {character for character in wanted if not font.get_char_index(ord(character))}
+
+    families = list(matplotlib.rcParams["font.family"])
+    missing = lacked_by(font_manager.findfont(families[0]), set(filter(str.isprintable, characters)))
+    # Not Matplotlib's own list, which is cached, and so lacks a font that was installed on our advice.
+    for path in sorted(font_manager.findSystemFonts(), key=lambda path: ("Bold" in path, path)) if missing else ():
+        with suppress(OSError, RuntimeError):  # a damaged font, or one of bitmaps
+            if missing and (rest := lacked_by(path, missing)) != missing:
+                font_manager.fontManager.addfont(path)
+                families.append(font_manager.get_font(path).family_name)
+                missing = rest
+    return families, "".join(sorted(missing))
 
 
 def to_bytes(figure: Figure, extension: str) -> bytes:
