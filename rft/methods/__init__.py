@@ -29,7 +29,8 @@ BUILT_IN = {
     "entropic": "entropic:EntroPIC",
     "group_mask": "group_mask:GroupMask",
     # Ours
-    "steer": "steer:Steer",
+    "track": "track:Track",
+    "steer": "track:Steer",
     # Baselines
     "clip_higher": "asymmetric_clip:ClipHigher",
     "clip_lower": "asymmetric_clip:ClipLower",

@@ -10,6 +10,14 @@ def entropy_penalty(tokens: Tokens) -> Tensor:
     return tokens.entropy
 
 
+def lost_entropy_penalty(tokens: Tokens) -> Tensor:
+    """Only on tokens whose entropy is below the initial model's at the same prefix.
+
+    As a bonus it gives back what training took, and so cannot heap entropy on tokens that the reward ignores.
+    """
+    return tokens.entropy.minimum(tokens.ref_entropy)
+
+
 def calm_entropy_penalty(tokens: Tokens, ceiling: float) -> Tensor:
     """Only on responses whose mean entropy is below `ceiling`.
 

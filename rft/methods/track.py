@@ -1,20 +1,21 @@
-"""Steer: follow any entropy curve, with no gains to tune."""
+"""Track: follow any entropy curve, with no gains to tune."""
 
 import functools
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from rft.methods.base import Loss, Plan, Rollout, Term, Tokens
 from rft.methods.control.actuators import (
     calm_entropy_penalty,
     entropy_penalty,
+    lost_entropy_penalty,
     reweight_by_advantage,
     reweight_by_discriminator,
 )
 from rft.methods.control.adaptive import Reading, adaptive
-from rft.methods.control.targets import Targeted
+from rft.methods.control.targets import Curve, Targeted
 from rft.methods.grpo import GRPO
 from rft.methods.selecting import Share
 
@@ -22,29 +23,47 @@ MEASURE_EVERY = 5
 SMALLEST_NOISE = 0.01
 SMALLEST_ENTROPY = 1e-8
 
+Actuator = Literal["restore", "bonus", "reweight", "discriminator"]
 
-class Steer(Targeted, GRPO):
+
+class Track(Targeted, GRPO):
     """Follows an entropy curve, with a controller that measures its own gain."""
 
     source: ClassVar[str] = "this project"
     when_idle: ClassVar[str] = "Set method.actuator=bonus, which acts on every token"
-    when_stuck: ClassVar[str] = "Give method.target a gentler slope, or raise optim.lr"
+    when_stuck: ClassVar[str] = (
+        "Give method.target a gentler slope, or raise optim.lr. Above the first entropy, set method.actuator=bonus"
+    )
     when_runaway: ClassVar[str] = "Lower method.target"
 
-    actuator: Literal["bonus", "reweight", "discriminator"] = "bonus"
-    """A signed entropy bonus, EntroPIC's reweighting, or token weights 1 + alpha sign(A S_c)."""
+    target: Curve = [(0, 1), (0.3, 0.6), (0.7, 0.4), (0.9, 0.15), (1, 0.08)]
+    """Nats, or points [[fraction of the run, value], ...] joined by straight lines. The default curve is relative."""
+    actuator: Actuator = "restore"
+    """A signed entropy bonus that lifts no token above the initial model's entropy, the plain bonus, \
+EntroPIC's reweighting, or token weights 1 + alpha sign(A S_c)."""
     ceiling: Annotated[float, Field(gt=1)] | None = 1.5
     """`bonus` does not raise the entropy of a response that is above this multiple of the target; null is off."""
     tau: Share = 0.5
     """`reweight` acts on tokens above this probability."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _default_curve_is_relative(cls, options: dict[str, Any]) -> dict[str, Any]:
+        return options if "target" in options else {"relative": True, **options}
+
+    @property
+    def reweights(self) -> bool:
+        return self.actuator in ("reweight", "discriminator")
+
     @property
     def skips_zero_advantage(self) -> bool:
-        return self.actuator != "bonus"
+        return self.reweights
 
     @property
     def term(self) -> Term:
+        """Without the caps on a bonus, which only weaken the response."""
         terms: dict[str, Term] = {
+            "restore": entropy_penalty,
             "bonus": entropy_penalty,
             "reweight": functools.partial(reweight_by_advantage, tau=self.tau),
             "discriminator": reweight_by_discriminator,
@@ -70,13 +89,24 @@ class Steer(Targeted, GRPO):
 
     def loss(self, tokens: Tokens) -> Loss:
         loss, alpha = super().loss(tokens), self.state["alpha"]
-        if self.actuator != "bonus":
+        if self.reweights:
             # These reweight GRPO's gradient, and a clipped token has none.
             assert loss.clipped is not None
             return loss.plus(alpha * self.term(tokens).masked_fill(loss.clipped, 0))
-        if self.ceiling and alpha < 0:
+        if alpha < 0 and self.actuator == "restore":
+            return loss.plus(alpha * lost_entropy_penalty(tokens))
+        if alpha < 0 and self.ceiling:
             return loss.plus(alpha * calm_entropy_penalty(tokens, self.ceiling * self.state["goal"]))
         return loss.plus(alpha * entropy_penalty(tokens))
+
+
+class Steer(Track):
+    """A second name for track. It has no default curve, and its default actuator is the plain bonus."""
+
+    target: Curve
+    """Nats, or points [[fraction of the run, value], ...] joined by straight lines."""
+    actuator: Actuator = "bonus"
+    """As for track."""
 
 
 def _noise(rollout: Rollout) -> float:
