@@ -9,8 +9,12 @@ import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from rft.errors import UserError, suggest
+from rft.latex import DOUBLE_QUOTED, Backslashes
 
 MAX_YAML_BYTES = 1 << 20
+MAX_DEPTH = 32
+MAX_VALUES = 200_000
+_TOO_DEEP = f"a value holds itself, or is nested over {MAX_DEPTH} levels deep"
 
 
 class Settings(BaseModel):
@@ -27,13 +31,48 @@ class Settings(BaseModel):
 
 
 class _Loader(yaml.SafeLoader):
-    """Reads `1e-4` as a number and refuses a repeated key. PyYAML alone does neither."""
+    """Reads `1e-4` as a number and `"\\boxed"` as LaTeX, and refuses a repeated key or an endless value."""
 
     # Dates and YAML 1.1's other numbers (`007`, `1_0`, `12:30`) stay text: they are usually names.
     yaml_implicit_resolvers: ClassVar[dict[str, list[Any]]] = {  # type: ignore[misc]
         first: [entry for entry in entries if not entry[0].endswith((":timestamp", ":int", ":float"))]
         for first, entries in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
+
+    def __init__(self, text: str | bytes, source: str | None) -> None:
+        super().__init__(text)
+        self._backslashes = Backslashes(source)
+
+    def scan_flow_scalar(self, style: str) -> yaml.ScalarToken:
+        if style == '"':
+            end = DOUBLE_QUOTED.match(self.buffer, self.pointer).end()  # type: ignore[union-attr]
+            quoted = self.buffer[self.pointer : end]
+            if (mended := self._backslashes.in_string(quoted, self.line + 1)) != quoted:
+                self.buffer = self.buffer[: self.pointer] + mended + self.buffer[end:]
+        return super().scan_flow_scalar(style)
+
+    def fetch_flow_collection_start(self, token: type[yaml.Token]) -> None:
+        if self.flow_level > MAX_DEPTH:  # the scanner's time is quadratic in it
+            raise RecursionError
+        super().fetch_flow_collection_start(token)
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        """Follows each alias, as everything that later walks the settings would."""
+        pending, count = [(node, 0)], 0
+        while pending:
+            inner, depth = pending.pop()
+            if depth > MAX_DEPTH:
+                raise yaml.MarkedYAMLError(problem=_TOO_DEEP, problem_mark=inner.start_mark)
+            if (count := count + 1) > MAX_VALUES:
+                problem = f"with its aliases spelled out, it holds over {MAX_VALUES:,} values"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=inner.start_mark)
+            if isinstance(inner, yaml.MappingNode):
+                for key, value in inner.value:
+                    dots = key.value.count(".") if isinstance(key, yaml.ScalarNode) else 0
+                    pending += [(key, depth + 1), (value, depth + 1 + dots)]
+            elif isinstance(inner, yaml.SequenceNode):
+                pending += [(value, depth + 1) for value in inner.value]
+        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -53,17 +92,27 @@ _Loader.add_implicit_resolver(
 )
 
 
+def _load(text: str | bytes, source: str | None = None) -> Any:
+    loader = _Loader(text, source)
+    try:
+        return loader.get_single_data()
+    except RecursionError:
+        raise yaml.MarkedYAMLError(problem=_TOO_DEEP, problem_mark=loader.get_mark()) from None
+    except (ValueError, LookupError, AttributeError, TypeError, OverflowError) as error:  # such as `!!int a`
+        raise yaml.MarkedYAMLError(problem=f"a value cannot be read as its type: {error}") from None
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_YAML_BYTES:
             raise UserError(f"{path} is over 1 MB, too large for a settings file")
-        content = yaml.load(path.read_bytes(), _Loader)
+        content = _load(path.read_bytes(), str(path))
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         context = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
-        raise UserError(f"{path}, line {line}: {error.problem}{context}") from None
+        raise UserError(f"{path}{line}: {error.problem}{context}") from None
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not UTF-8 or UTF-16 text: {error}") from None
     if not isinstance(content, dict | None):
@@ -76,12 +125,15 @@ def parse_override(text: str) -> dict[str, Any]:
     key, equals, value = text.partition("=")
     if not key or not equals:
         raise UserError(f"`{text}` is not of the form key=value")
+    if key.count(".") > MAX_DEPTH:
+        raise UserError(f"{key:.60}: {_TOO_DEEP}")
     if value != "null" and not value.startswith(("[", "{", '"', "'")):
         return {key: value}
     try:
-        return {key: yaml.load(value, _Loader)}
-    except yaml.YAMLError:
-        raise UserError(f"{key}: cannot read `{value}`; check its brackets and quotes") from None
+        return {key: _load(value, key)}
+    except yaml.YAMLError as error:
+        cause = getattr(error, "problem", "it holds a control character")
+        raise UserError(f"{key}: cannot read `{value:.200}` ({cause}); check its brackets and quotes") from None
 
 
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:

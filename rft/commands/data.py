@@ -1,7 +1,6 @@
 """`rft data`: summarises, dumps or compares sets of problems."""
 
 import argparse
-import json
 import statistics
 from decimal import Decimal
 
@@ -9,7 +8,7 @@ from rft.config import GraderSettings
 from rft.data import ProblemSet, find_overlap, load_problems
 from rft.data.benchmarks import LAYOUTS
 from rft.data.load import REGISTERED, origin
-from rft.data.problems import answer_key
+from rft.data.problems import answer_key, json_line
 from rft.reward import Grader
 
 
@@ -22,19 +21,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--against", metavar="OTHER", nargs="+", action="extend", help="list the problems shared with OTHER"
     )
     output.add_argument("--check", action="store_true", help="list the golds that do not read as maths")
-    parser.add_argument("--prompt-column", metavar="NAME", help="by default found by its usual names")
-    parser.add_argument("--answer-column", metavar="NAME", help="likewise")
+    add_reading_arguments(parser)
+
+
+def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--prompt-column", metavar="NAME", help="or NAME+NAME to join; by default found by its usual names")
+    add("--answer-column", metavar="NAME", help="by default found by its usual names")
+    add("--skip-blank", action="store_true", help="leave out rows with no answer or no prompt")
+    add("--any-of", action="store_true", help="a list of golds holds alternatives, not the parts of one answer")
+
+
+def load(source: str, args: argparse.Namespace, or_usual: bool = False) -> ProblemSet:
+    columns = args.prompt_column, args.answer_column
+    return load_problems(source, *columns, or_usual=or_usual, skip_blank=args.skip_blank, any_of=args.any_of)
 
 
 def run(args: argparse.Namespace) -> None:
-    problem_set = load_problems(args.source, args.prompt_column, args.answer_column)
+    problem_set = load(args.source, args)
     if args.dump:
         for problem in problem_set.problems:
-            print(json.dumps({key: value for key, value in vars(problem).items() if value is not None}))
+            print(json_line(problem))
         return
-    others = [
-        load_problems(other, args.prompt_column, args.answer_column, or_usual=True) for other in args.against or []
-    ]
+    others = [load(other, args, or_usual=True) for other in args.against or []]
     _print_summary(problem_set)
     for other in others:
         _print_overlap(problem_set, other)

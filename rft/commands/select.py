@@ -5,8 +5,10 @@ import json
 from fractions import Fraction
 from pathlib import Path
 
-from rft.data import Problem, ProblemSet, load_problems
+from rft.commands.data import add_reading_arguments, load
+from rft.data import Problem, ProblemSet
 from rft.data.benchmarks import LAYOUTS
+from rft.data.problems import json_line
 from rft.data.splits import held_out, remainder
 from rft.errors import UserError
 from rft.files import write_text
@@ -37,15 +39,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=("LOW", "HIGH"),
         help="keep pass rates strictly between these, such as 1/16 15/16 (0 1)",
     )
-    add("--prompt-column", metavar="NAME", help="by default found by its usual names")
-    add("--answer-column", metavar="NAME", help="likewise")
+    add_reading_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     if not args.pass_rates and (args.between or not args.hold_out):
         raise UserError("--between needs --pass-rates" if args.between else "give --hold-out, --pass-rates or both")
     low, high = _bounds(args.between or ["0", "1"])
-    data = load_problems(args.source, args.prompt_column, args.answer_column)
+    data = load(args.source, args)
     if data.name in LAYOUTS:
         raise UserError(f"{data.name} is for evaluation only")
     parts = {"train": data.problems}
@@ -77,7 +78,7 @@ def _pass_rates(path: Path, data: ProblemSet) -> dict[Problem, Fraction]:
         source, fingerprint = result["source"], result["fingerprint"]
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError, ZeroDivisionError):
+    except (ValueError, KeyError, TypeError, ZeroDivisionError, RecursionError):
         raise UserError(f"{path} is not the .json of an evaluation") from None
     if fingerprint != data.fingerprint or len(rates) != len(data.problems):
         raise UserError(
@@ -88,10 +89,7 @@ def _pass_rates(path: Path, data: ProblemSet) -> dict[Problem, Fraction]:
 
 
 def _write(files: dict[Path, list[Problem]]) -> None:
-    def line(problem: Problem) -> str:
-        return json.dumps({key: value for key, value in vars(problem).items() if value is not None}) + "\n"
-
-    texts = {path: "".join(map(line, problems)) for path, problems in files.items()}
+    texts = {path: "".join(f"{json_line(problem)}\n" for problem in problems) for path, problems in files.items()}
     try:
         for path, text in texts.items():
             if path.exists() and path.read_bytes() != text.encode():

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from rft.data import choices, livecodebench
 from rft.data.problems import Problem
-from rft.data.readers import Row, read_rows
+from rft.data.readers import read_rows
+from rft.data.rows import Row
 from rft.errors import UserError
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from rft.data.hub import HubTable, read_hub_rows
 from rft.data.problems import Problem
-from rft.data.readers import Row
+from rft.data.rows import Row
 from rft.data.splits import stable_order
 from rft.errors import UserError
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from rft.data.readers import BATCH_ROWS, Row, number_rows
+from rft.data.readers import BATCH_ROWS
+from rft.data.rows import Row, number_rows
 from rft.errors import UserError
 
 

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from rft.data.problems import Problem
-from rft.data.readers import Row, read_rows
+from rft.data.readers import read_rows
+from rft.data.rows import Row
 from rft.errors import UserError
 
 logger = logging.getLogger(__name__)

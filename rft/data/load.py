@@ -8,11 +8,11 @@ from pathlib import Path
 
 from rft.config import PathsSettings
 from rft.data.benchmarks import LAYOUTS
-from rft.data.columns import ANSWER_COLUMNS, PROMPT_COLUMNS, cell, header_names, rows_to_problems
+from rft.data.columns import ANSWER_COLUMNS, PROMPT_COLUMNS, RowReader, header_names
 from rft.data.hub import HUB_SETS, HubSet, read_hub_rows
 from rft.data.lab import LAB_SETS, lab_problems
 from rft.data.problems import Problem, ProblemSet, collect
-from rft.data.readers import Row, read_rows
+from rft.data.readers import read_rows
 from rft.data.splits import SPLITS
 from rft.errors import UserError, suggest
 
@@ -33,10 +33,13 @@ def load_problems(
     paths: PathsSettings | None = None,
     keep_columns: bool = False,
     needs_answer: bool = True,
+    skip_blank: bool = False,
+    any_of: bool = False,
 ) -> ProblemSet:
     """Loads a registered name, a file, or `NAME=FILE`.
 
-    The columns apply to files only. With `or_usual`, a file that lacks them is read by the usual names.
+    The columns, `skip_blank` and `any_of` apply to files only.
+    With `or_usual`, a file that lacks them is read by the usual names.
     With `keep_columns`, the problems of a file or a Hub table carry their rows.
     """
     if source in LAB_SETS:
@@ -52,13 +55,11 @@ def load_problems(
     if name in LAYOUTS:
         return collect(name, source, LAYOUTS[name].problems(name, path))
     prompt_names = _names(prompt_column, PROMPT_COLUMNS, or_usual)
-    answer_names = _names(answer_column, ANSWER_COLUMNS, or_usual)
-    rows = read_rows(path, header_names(*prompt_names, *answer_names))
+    answer_names = _names(answer_column, (*ANSWER_COLUMNS, "output"), or_usual)
+    rows = read_rows(path, header_names(*prompt_names, *prompt_names[0].split("+"), *answer_names))
     needs_answer = needs_answer or bool(answer_column and not or_usual)
-    problems = rows_to_problems(
-        rows, str(path), prompt_names, answer_names, keep_columns=keep_columns, needs_answer=needs_answer
-    )
-    data = collect(name, source, problems)
+    reader = RowReader(str(path), prompt_names, answer_names, keep_columns, needs_answer, skip_blank, any_of)
+    data = collect(name, source, reader.problems(rows))
     return _split(name, source, data) if name in SPLITS and source.startswith(f"{name}=") else data
 
 
@@ -81,9 +82,6 @@ def _locate(source: str) -> tuple[str, Path]:
     """The name and the path that `FILE` or `NAME=FILE` stands for."""
     named = None if Path(source).exists() else _NAMED_FILE.fullmatch(source)
     path = Path(named[2] if named else source).expanduser()
-    if path.is_dir():
-        files = sorted(file.name for file in path.iterdir() if not file.name.startswith("."))
-        raise UserError(f"{path} is a folder. Name one file in it: {', '.join(files[:10]) or 'it has none'}")
     if not path.exists():
         if named or path.suffix:
             raise UserError(f"there is no file {path}")
@@ -106,15 +104,8 @@ def _name_of(path: Path) -> str:
 
 
 def _hub_problems(name: str, hub_set: HubSet, keep_columns: bool) -> Iterator[tuple[str, Problem]]:
-    answer_column = tuple(hub_set.answer_column.split("."))
-
-    def answered(row: Row) -> bool:
-        """The user cannot mend a public set, so a row without an answer is left out and not refused."""
-        answer = cell(row.values, answer_column)
-        if is_blank := answer is None or answer == [] or not str(answer).strip():
-            logger.warning(f"{name}, {row.place} has no answer and is left out")
-        return not is_blank
-
-    outer_columns = [hub_set.prompt_column.partition(".")[0], answer_column[0]]
-    rows = filter(answered, read_hub_rows(name, hub_set.table, None if keep_columns else outer_columns))
-    return rows_to_problems(rows, name, [hub_set.prompt_column], [hub_set.answer_column], keep_columns=keep_columns)
+    """The user cannot mend a public set, so a row without an answer is left out and not refused."""
+    prompt, answer = hub_set.prompt_column, hub_set.answer_column
+    outer_columns = [column.partition(".")[0] for column in (prompt, answer)]
+    rows = read_hub_rows(name, hub_set.table, None if keep_columns else outer_columns)
+    return RowReader(name, [prompt], [answer], keep_columns, skip_blank=True).problems(rows)

@@ -10,6 +10,7 @@ from typing import Any
 
 from rft.data.notation import canonical, normalise
 from rft.errors import UserError
+from rft.latex import protect_escapes
 
 logger = logging.getLogger(__name__)
 
@@ -85,6 +86,11 @@ def subset(data: ProblemSet, indices: Sequence[int]) -> ProblemSet:
         places=places,
         conflicts=[],
     )
+
+
+def json_line(problem: Problem) -> str:
+    """A line that is read back as the same problem."""
+    return protect_escapes(json.dumps({key: value for key, value in vars(problem).items() if value is not None}))
 
 
 def answer_key(problem: Problem) -> Decimal | str:

@@ -7,6 +7,7 @@ import json
 import random
 
 import pyarrow
+import pyarrow.feather
 import pyarrow.parquet
 import pytest
 
@@ -58,6 +59,9 @@ LAYOUTS = {
     "title.csv": "Question\nMy problems, week 3; draft\n\n" + table(),
     "blank_rows.csv": ",\n" + table() + "\n,\n , \n",
     "concatenated.jsonl": JSONL.replace("}\n{", "}\n\ufeff{"),
+    "total.csv": table() + "\nTotal,12\n",
+    "totals.tsv": table("\t") + "Grand total:\t1,200.50\nAverage\t=AVERAGE(B2:B3)\n",
+    "subtotal.csv": table(problems=[PROBLEMS[0], Problem("Subtotal", "25"), PROBLEMS[1]]),
     "concatenated.csv": table() + table(),
 }
 
@@ -75,6 +79,39 @@ def test_every_layout_in_every_encoding_gives_the_same_set(tmp_path, name):
 def test_gzip(tmp_path):
     loaded = load_problems(write(tmp_path, "mine.jsonl.gz", gzip.compress(JSONL.encode())))
     assert (loaded.name, loaded.problems) == ("mine", PROBLEMS)
+
+
+def test_arrow_files_and_saved_folders(tmp_path, capsys):
+    import datasets
+
+    dataset = datasets.Dataset.from_list(RECORDS)
+    dataset.save_to_disk(tmp_path / "shards", num_shards=2)
+    datasets.DatasetDict(train=dataset).save_to_disk(tmp_path / "one")
+    datasets.DatasetDict(train=dataset, test=dataset).save_to_disk(tmp_path / "two")
+    pyarrow.feather.write_feather(pyarrow.Table.from_pylist(RECORDS), tmp_path / "a.feather")
+    for source in ("shards", "one", "two/test", "one/train/data-00000-of-00001.arrow", "a.feather"):
+        assert load_problems(str(tmp_path / source)).problems == PROBLEMS
+    (tmp_path / "shards/data-00001-of-00002.arrow").unlink()
+    for source, cause in [("two", "holds 2 splits. Name one"), ("shards", "data-00001-of-00002.arrow: No such")]:
+        assert main(["data", str(tmp_path / source)]) == 2
+        assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "answers"),
+    [
+        ('question,answer,notes\na,5\nb,"1,609"', ["5", "1,609"]),
+        ("question,answer,id\na,5,99\nb,1,100", ["5", "1"]),
+        ("question,answer,id\na,5,101\nb,1,102", ["5", "1"]),
+        ("id,question,answer\n1,a,5\n2,100 + 1?,101\n3,25*4,100", ["5", "101", "100"]),
+        ("question,answer,notes\na,5\n25*4,100,easy", ["5", "100"]),
+        ('question,answer,notes\na,5\nb,"1","609"', ["5", "1"]),
+        ("question,answer\nSum,3\nTotal of 2 and 3,5\nSum 2 3,5", ["3", "5", "5"]),
+        ("id,question,answer\n1,a,5\nTotal,,5", ["5"]),
+    ],
+)
+def test_what_only_looks_like_a_split_number_or_a_total_is_read(tmp_path, text, answers):
+    assert [problem.answer for problem in load_problems(write(tmp_path, "a.csv", text)).problems] == answers
 
 
 def test_random_text_survives_a_table_and_a_dump(tmp_path, capsys):
@@ -149,6 +186,14 @@ MISTAKES = {
     "scalar.jsonl": (JSONL + "7", "line 3: expected an object"),
     "deep.json": ("[" * 100_000, "nesting too deep"),
     "unquoted.csv": ("question,answer\nAdd 1, 2,3", "line 2: 3 cells under a header of 2"),
+    "split.csv": ("question,answer,notes\na,5,easy\nb,1,609", "line 3: is 1,609 one number"),
+    "split_short.csv": ("question,answer,a,b\nb,-1,000,000.5\na,5", "line 2: is 1,000,000 one number"),
+    "split_level.csv": ("question,answer,level,notes\na,5,2\nb,$12,500,3", "line 3: is 12,500 one number"),
+    "split_prompt.csv": ("question,answer,notes\na,500\nAdd 1,609 and 1,7", "line 3: is 1,609 one number"),
+    "deep_cell.jsonl": ('{"question": "a", "answer": ' + "[" * 600 + "]" * 600 + "}", "deep"),
+    "half.jsonl": (r'{"question": "a \ud83d", "answer": 1}', "half of a character"),
+    "space.jsonl": (r'{"question": "a\ b", "answer": 1}', "backslash of LaTeX twice"),
+    "cut.arrow": (b"\xff\xff\xff\xff\x10", "not a whole Arrow file"),
     "unclosed.csv": ('question,answer\n"a,1\nb,2', "line 2: a quote is unclosed"),
     "twice.csv": ("question,answer,Answer\na,1,2", "two columns named answer"),
     "latin.csv": (

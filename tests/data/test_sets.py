@@ -108,7 +108,7 @@ def test_a_registered_set_loads_through_datasets(tmp_path, monkeypatch, caplog):
     local = HubSet(HubTable(str(tmp_path / "repo"), "default", "test"), "problem", "answer")
     monkeypatch.setitem(HUB_SETS, "local", local)
     assert load_problems("local").problems == [Problem("a", "025"), Problem("c", "x, y")]
-    assert "row 2 has no answer" in caplog.text
+    assert "left out 1 rows with no prompt or no answer (row 2)" in caplog.text
 
     with pytest.raises(UserError, match="aime24=FILE"):
         load_problems("aime24")
