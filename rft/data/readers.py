@@ -125,8 +125,9 @@ def _json_values(path: Path, text: str, first_line: int) -> Iterator[tuple[int, 
             value, end = _JSON.raw_decode(text, start)
         except json.JSONDecodeError as error:
             place = f"line {first_line + error.lineno - 1}, column {error.colno}"
+            cause = f"{error.msg.removesuffix(' at')} at {text[error.pos : error.pos + 20]!r}"
             hint = ". Write each backslash of LaTeX twice" if "escape" in error.msg else ""
-            raise UserError(f"{path}, {place}: invalid JSON ({error.msg.removesuffix(' at')}){hint}") from None
+            raise UserError(f"{path}, {place}: invalid JSON ({cause}){hint}") from None
         except (ValueError, ArithmeticError, RecursionError):
             raise UserError(f"{path}, line {line}: a number is too long, or the nesting too deep") from None
         yield line, value

@@ -16,6 +16,8 @@ logger = logging.getLogger(__name__)
 HEADER_SEARCH_LINES = 50
 _DELIMITERS = ",\t;|"
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+_RETYPED = re.compile(rf"\d\d?-{_MONTH}|{_MONTH}-\d\d|-?\d[.,]\d+E\+[1-9]\d|#(?:NAME\?|VALUE!|REF!|DIV/0!|N/A)")
 _THOUSANDS = re.compile(r"(?<![\d.])[1-9]\d{0,2}(?:,\d{3})+(?!\d)")
 _NUMBER = re.compile(r"[-+$€£(]*(\d[\d,.' \xa0]*)[%)$€£]?")
 _SUMMARY = re.compile(
@@ -45,7 +47,9 @@ def csv_rows(path: Path, lines: list[str], expected: set[str]) -> Iterator[Row]:
         logger.warning(f"{path}, {records.pop().place} sums up the table, and is left out")
     if delimiter == ",":
         _refuse_split_numbers(path, records, [key in expected for key in keys])
-    commas_are_ambiguous = delimiter == ";"
+    doubts = {_RETYPED: "A spreadsheet may have made it of a fraction, a long number or a formula"}
+    if delimiter == ";":
+        doubts[_DECIMAL_COMMA] = "If it is a decimal, use a point"
     for place, cells, _ in records:
         if any(cells[len(header) :]):
             raise UserError(
@@ -53,9 +57,8 @@ def csv_rows(path: Path, lines: list[str], expected: set[str]) -> Iterator[Row]:
                 f"Put double quotes round a cell that holds {delimiter!r}."
             )
         for key, cell in zip(keys, cells, strict=False):
-            if commas_are_ambiguous and key in expected and _DECIMAL_COMMA.fullmatch(cell):
-                logger.warning(f"{path}, {place}: `{cell}` is kept as it is. If it is a decimal, use a point.")
-                commas_are_ambiguous = False
+            if key in expected and (doubt := next((form for form in doubts if form.fullmatch(cell)), None)):
+                logger.warning(f"{path}, {place}: `{cell}` is kept as it is. {doubts.pop(doubt)}.")
         if "total" in next(filter(None, cells)).lower() and _is_summary(cells):
             logger.warning(f"{path}, {place} sums up the table, and is left out")
         else:
