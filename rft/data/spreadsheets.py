@@ -15,15 +15,16 @@ logger = logging.getLogger(__name__)
 
 HEADER_SEARCH_LINES = 50
 _DELIMITERS = ",\t;|"
-_DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
+_DECIMAL_COMMA = re.compile(r"-?(?:\d[\d.\s]*,\d+|[1-9]\d{0,2}(?:\.\d{3})+)")
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
-_RETYPED = re.compile(rf"\d\d?-{_MONTH}|{_MONTH}-\d\d|-?\d[.,]\d+E\+[1-9]\d|#(?:NAME\?|VALUE!|REF!|DIV/0!|N/A)")
+_RETYPED = re.compile(rf"\d\d?-{_MONTH}|{_MONTH}-\d\d|-?\d[.,]\d+E\+\d\d|\([\d.]+\)|[\d.]+-|#[A-Z/0]+[?!]|#N/A")
 _THOUSANDS = re.compile(r"(?<![\d.])[1-9]\d{0,2}(?:,\d{3})+(?!\d)")
 _NUMBER = re.compile(r"[-+$€£(]*(\d[\d,.' \xa0]*)[%)$€£]?")
 _SUMMARY = re.compile(
     r"(?:(?:grand|sub|overall)[ -]?)?"
     r"(?:totals?|sum|average|avg|mean|count|totale|totaal|summe|gesamt\w*|suma|somme|итого|всего|[合总總][计計])"
-    r"(?: (?:of )?(?:rows|questions|problems|items|answers|points|général))?(?: ?\(.*\))?(?: ?[:=] ?(?:\d+(?: \w+)?)?)?",
+    r"(?: (?:of )?(?:rows|questions|problems|items|answers|points|général))?"
+    r"(?: ?\(.*\))?(?: ?[:=] ?(?:\d+(?: \w+)?)?)?",
     re.IGNORECASE,
 )
 
@@ -47,9 +48,9 @@ def csv_rows(path: Path, lines: list[str], expected: set[str]) -> Iterator[Row]:
         logger.warning(f"{path}, {records.pop().place} sums up the table, and is left out")
     if delimiter == ",":
         _refuse_split_numbers(path, records, [key in expected for key in keys])
-    doubts = {_RETYPED: "A spreadsheet may have made it of a fraction, a long number or a formula"}
+    doubts = {_RETYPED: "A spreadsheet may have made it of a fraction, a formula, or a long or negative number"}
     if delimiter == ";":
-        doubts[_DECIMAL_COMMA] = "If it is a decimal, use a point"
+        doubts[_DECIMAL_COMMA] = "Write a decimal with a point, and thousands with no mark"
     for place, cells, _ in records:
         if any(cells[len(header) :]):
             raise UserError(

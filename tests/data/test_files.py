@@ -164,7 +164,7 @@ def test_the_answer_is_preferred_to_the_solution_and_columns_can_be_named(tmp_pa
     assert load_problems(path, "absent", "solution", or_usual=True).problems == [Problem("a", "1")]
 
 
-@pytest.mark.parametrize("gold", ["0,5", "02-Jan", "1.05263E+17", "#NAME?"])
+@pytest.mark.parametrize("gold", ["0,5", "1.609", "(12)", "02-Jan", "1.05263E+17", "#NAME?"])
 def test_what_a_spreadsheet_may_have_changed_is_pointed_out(tmp_path, caplog, gold):
     assert load_problems(write(tmp_path, "a.csv", f"question;answer\nHalf?;{gold}")).problems[0].answer == gold
     assert f"line 2: `{gold}`" in caplog.text
