@@ -43,9 +43,9 @@ DASHES = ["-", (0, (5, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2))]
 MARKERS = "os^DvPX*"
 FEW_ARMS = 8
 
-SAVE_OPTIONS: dict[str, dict[str, Any]] = {
-    "pdf": {"metadata": {"CreationDate": None, "Creator": None, "Producer": None}},
-    "png": {"metadata": {"Software": None}},
+NO_DATES: dict[str, dict[str, str | None]] = {
+    "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
+    "png": {"Software": None},
 }
 
 
@@ -118,10 +118,22 @@ def _fonts_for(characters: frozenset[str]) -> tuple[list[str], str]:
     return families, "".join(sorted(missing))
 
 
+def plotted_digest(figure: Figure) -> str:
+    """Of the titles, labels, lines and bands. A PNG file holds it, so a stale one is found without drawing it again."""
+    parts: list[Any] = []
+    for axes in figure.axes:
+        parts += [axes.get_title("left"), axes.get_legend_handles_labels()[1]]
+        shapes = [line.get_xydata() for line in axes.lines]
+        shapes += [path.vertices for band in axes.collections for path in band.get_paths()]
+        parts += [[f"{value:z.6f}" for value in np.ravel(shape)] for shape in shapes]
+    return f"{zlib.crc32(ascii(parts).encode()):08x}"
+
+
 def to_bytes(figure: Figure, extension: str) -> bytes:
     file = io.BytesIO()
     with paper_style():
-        figure.savefig(file, format=extension, **SAVE_OPTIONS[extension])
+        metadata = {"Plotted": plotted_digest(figure)} if extension == "png" else {}
+        figure.savefig(file, format=extension, metadata=NO_DATES[extension] | metadata)
         # Laying a figure out takes as long as drawing it, and its next file can keep this layout.
         figure.set_layout_engine(None)
     return file.getvalue()

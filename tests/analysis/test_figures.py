@@ -5,19 +5,15 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from matplotlib.image import imread
 from synthetic_runs import write_bare_run, write_eval, write_lines, write_run, write_samples
 
-from analysis import plots
 from analysis.arms import group_arms
 from analysis.cli import main
 from analysis.demo import draw_demo
 from analysis.plots.rendering import render_figures
-from analysis.plots.series import smooth
-from analysis.plots.standard import FIGURES
-from analysis.plots.style import assign_pens, method_colour, paper_style, to_bytes
+from analysis.plots.style import method_colour
 from analysis.results import select
 from analysis.runs import load_runs
 
@@ -37,15 +33,6 @@ class Page(HTMLParser):
         self.text += data
 
 
-def figures_of(folder):
-    selection = select(group_arms(load_runs([folder])))
-    pens = assign_pens(list(selection.chosen))
-    with paper_style():
-        return {
-            f.__name__: plots.figure(*panels, shared_legend=True)() for f in FIGURES if (panels := f(selection, pens))
-        }
-
-
 @pytest.fixture(scope="module")
 def sweep(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sweep")
@@ -53,33 +40,6 @@ def sweep(tmp_path_factory):
         for seed in range(2):
             write_run(folder / f"{method}-{seed}", method, seed)
     return folder
-
-
-def test_figures_plot_the_runs_numbers(sweep):
-    figures = figures_of(sweep)
-    assert list(figures) == [draw.__name__ for draw in FIGURES]
-    grpo = load_runs([sweep])[:2]
-    entropy = np.array([run.series("entropy") for run in grpo])
-    panel = figures["training"].axes[0]
-    assert panel.lines[2].get_ydata() == pytest.approx(entropy.mean(axis=0))
-    assert set(panel.collections[0].get_paths()[0].vertices[:, 1]) == set(entropy.flat)
-    assert figures["control"].axes[0].lines[-1].get_ydata() == pytest.approx(0.6 - 0.01 * np.arange(1, 21))
-    correct = np.array([run.evaluations[-1].correct for run in grpo])
-    by_k = figures["pass_at_k"].axes[0].lines[4].get_ydata()
-    assert (by_k[0], by_k[-1]) == pytest.approx((correct.mean() / 8, (correct > 0).mean()))
-    shares = np.bincount(correct.flat, minlength=9) / correct.size
-    assert figures["pass_rates"].axes[0].lines[4].get_ydata() == pytest.approx(shares)
-    assert [bar.get_height() for bar in figures["regions"].axes[2].patches[:4]] == pytest.approx(
-        [-0.3, 0.2, 0.15, -0.35]
-    )
-
-
-@pytest.mark.parametrize("length", [5, 40])
-def test_smoothing_is_a_weighted_line_fit_at_each_point(length):
-    x, y = np.arange(length), np.random.default_rng(0).normal(size=length)
-    weights = [np.exp(-0.25 * ((x - at) / 2) ** 2) * (abs(x - at) <= 6) for at in x]
-    fits = [np.polyfit(x - at, y, 1, w=weights[at])[1] for at in x]
-    assert smooth(pd.Series(y), 2).tolist() == pytest.approx(np.clip(fits, y.min(), y.max()))
 
 
 def test_workers_change_neither_the_bytes_nor_the_warnings(tmp_path, caplog):
@@ -91,21 +51,6 @@ def test_workers_change_neither_the_bytes_nor_the_warnings(tmp_path, caplog):
     assert [drawing.name for drawing in alone] == ["training", "clipping"]
     assert alone == forked
     assert caplog.text.count("left out line 2") == caplog.text.count("no data for these figures") == 2
-
-
-def test_a_method_keeps_its_colour_and_its_variants_can_be_told_apart(tmp_path):
-    for mu in range(5):
-        write_bare_run(tmp_path / str(mu), "clip_b", options={"mu": mu})
-    pens = list(assign_pens(group_arms(load_runs([tmp_path]))).values())
-    assert pens[0].colour == method_colour("clip_b")
-    assert len({pen.colour for pen in pens}) == len({pen.marker for pen in pens}) == 5
-
-
-def test_a_label_is_not_read_as_mathematics(tmp_path):
-    write_lines(write_bare_run(tmp_path / "run", r"_my$\oops$.py:A") / "metrics.jsonl", [{"step": 1, "reward": 1}])
-    figure = figures_of(tmp_path)["training"]
-    assert to_bytes(figure, "png").startswith(b"\x89PNG")
-    assert figure.legends[0].get_texts()[0].get_text() == r"_my$\oops$.py:A"
 
 
 def test_the_demo_shows_both_runs(sweep, tmp_path):

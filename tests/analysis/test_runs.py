@@ -30,6 +30,15 @@ def test_metrics_survive_gaps_repeats_and_a_torn_last_line(tmp_path, caplog, tai
     assert (f"left out line 5 of {path}" in caplog.text) == bool(tail)
 
 
+@pytest.mark.parametrize("damage", [b"\0\r\0\r", b'{"entropy": 1}', b"[" * 100_000, b'{"step": 2, "a":\x85'], ids=len)
+@pytest.mark.parametrize(("start", "end"), [(b"", b"\n"), (b"\xef\xbb\xbf", b"\r\n")])
+def test_a_damaged_line_has_the_number_that_an_editor_shows(tmp_path, caplog, damage, start, end):
+    lines = [b'{"step": 1,\r"entropy": 1}', b"", damage, b'{"step": 3, "entropy": 3}']
+    (write_bare_run(tmp_path / "run") / "metrics.jsonl").write_bytes(start + end.join(lines) + end)
+    assert load_runs([tmp_path])[0].series("entropy").to_dict() == {1: 1, 3: 3}
+    assert "left out line 3 of" in caplog.text
+
+
 def test_gzipped_metrics_read_the_same(tmp_path):
     path = write_run(tmp_path / "run") / "metrics.jsonl"
     plain = load_runs([tmp_path])[0].metrics
@@ -45,6 +54,9 @@ def test_gzipped_metrics_read_the_same(tmp_path):
         ("run.json", '{"form', "Unterminated"),
         ("run.json", "{}", "'format' is missing"),
         ("config.yaml", "method: [", "flow"),
+        pytest.param("config.yaml", "- " * 100_000, "recursion", id="deep-yaml"),
+        pytest.param("run.json", "[" * 100_000, "recursion", id="deep-json"),
+        ("config.yaml", "model: &a [*a]", "Circular"),
         ("config.yaml", "", "lacks method.name"),
     ],
 )

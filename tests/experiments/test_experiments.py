@@ -5,12 +5,14 @@ import re
 from pathlib import Path
 
 import pytest
+from PIL import Image
 from synthetic_runs import write_bare_run, write_lines
 from tiny import read_metrics, tiny_config, tiny_settings
 
 from analysis.findings.experiment import Results, has_findings, load_findings
 from analysis.findings.pages import pages
 from analysis.packs import SUFFIX, read_pack, write_pack
+from analysis.plots.style import paper_style, plotted_digest
 from analysis.results import final_result
 from analysis.runs import load_runs
 from experiments import collect, probing
@@ -42,6 +44,17 @@ def test_the_figures_are_those_that_the_findings_draw_and_cite(found):
     committed = {path.relative_to(ROOT / "figures").as_posix() for path in ROOT.glob("figures/**/*.png")}
     assert committed == {f"{name}.png" for name in drawn}
     assert cited <= drawn
+
+
+def test_no_figure_is_stale(found):
+    """tests/analysis/test_plots.py checks the numbers that each kind of panel plots."""
+    stale = []
+    for experiment, findings in found.items():
+        for name, draw in findings.figures.items():
+            with paper_style(), Image.open(ROOT / "figures" / experiment.name / f"{name}.png") as committed:
+                if committed.info.get("Plotted") != plotted_digest(draw()):
+                    stale.append(f"{experiment.name}/{name}")
+    assert stale == [], "run `make figures`"
 
 
 def test_tables_have_five_seeds(found):
