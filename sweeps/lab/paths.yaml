@@ -7,5 +7,5 @@ checkpoint: {every: 0}
 log: {samples_every: 0}
 
 method_defaults:
-  entropic: {tau: 0.5, kp: 5, ki: 0.2, normalisation: paper, anti_windup: true, relative: true,
+  entropic: {tau: 0.5, kp: 20, ki: 1, normalisation: code, anti_windup: true, relative: true,
              target: [[0, 1], [0.3, 0.6], [0.7, 0.4], [0.9, 0.15], [1, 0.08]]}

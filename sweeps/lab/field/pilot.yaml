@@ -3,7 +3,7 @@ base: ../paths.yaml
 set: {data.eval: [paths_dev], optim.lr: 7e-4}
 runs:
   pilot_plain40: {steps: 800}
-  pilot_short32: {steps: 500, paths: {nodes: 32, hops: 4}}
-grid: {method.name: [grpo, entropic]}
+  pilot_shorter40: {steps: 600, optim.lr: 1e-3}
+grid: {method.name: [grpo, entropic, track]}
 seeds: [100]
 analysis: false
