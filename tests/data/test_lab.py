@@ -3,15 +3,19 @@ import random
 import re
 import threading
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 from tiny import read_metrics
 
+from rft import UserError
 from rft.cli import main
 from rft.config import PathsSettings
 from rft.data.lab import SPLITS, lab_problems, lab_task
 from rft.data.lab.arithmetic import WORDS, verify_countdown, verify_sums
+from rft.data.lab.chatty import TALK, verify_chatty
+from rft.data.lab.paths import graph, verify_path
 from rft.policy import lab
 
 
@@ -56,6 +60,51 @@ def test_countdown_rejects_other_forms(text):
 )
 def test_sums_needs_every_total_right(text, reward):
     assert verify_sums(text, "3 7 1 4 = 15") == reward
+
+
+@pytest.mark.parametrize("dials", [PathsSettings(), PathsSettings(nodes=24, edges=3, hops=4, skew=0, guided=1)])
+def test_paths_poses_every_pair_within_reach_once_and_pays_for_walks_that_arrive(dials):
+    adjacent = np.zeros((dials.nodes, dials.nodes), int)
+    for node, successors in enumerate(graph(dials.nodes, dials.edges)):
+        adjacent[node, successors] = 1
+    near = np.eye(dials.nodes, dtype=int) + adjacent
+    posed = np.argwhere((np.linalg.matrix_power(near, dials.hops) > 0) & (near == 0))
+    task, rng = lab_task("paths", dials), random.Random(0)
+    problems = [problem for split in SPLITS for problem in task.problems(split)]
+    assert sorted(prompt for prompt, _ in problems) == sorted(f"{target} {start} :" for start, target in posed)
+
+    rewards = []
+    for prompt, answer in problems:
+        target, start = map(int, prompt.split()[:2])
+        walk = [start, *map(int, task.demonstrate(prompt, rng).split())]
+        if rng.random() < 0.3:
+            walk[rng.randrange(1, len(walk))] = rng.randrange(dials.nodes)
+        rewards.append(verify_path(" ".join(map(str, walk[1:])), answer))
+        assert rewards[-1] == (adjacent[walk[:-1], walk[1:]].all() and walk[-1] == target)
+    assert 0.1 < np.mean(rewards) < 0.9
+
+
+def test_a_path_is_nodes_alone_and_no_longer_than_allowed():
+    successors = graph(16, 2)
+    first, second = successors[0][0], successors[successors[0][0]][0]
+    answer = f"0 to {second} in 2 on 16 x 2"
+    assert verify_path(f"{first} {second}", answer) == 1
+    assert verify_path(f"{first} {second}", answer.replace("in 2", "in 1")) == 0
+    assert not any(verify_path(text, answer) for text in ["", f"{first} : {second}", f"99 {second}", f"-1 {second}"])
+
+
+def test_the_reward_of_paths_names_an_answer_of_another_task():
+    with pytest.raises(UserError, match="`3 7 12 = 16` is not an answer of the lab task Paths"):
+        verify_path("1 2", "3 7 12 = 16")
+
+
+def test_chatty_pays_for_the_answer_whatever_talk_follows():
+    rng = random.Random(0)
+    for prompt, answer in lab_problems("chatty_test"):
+        words = lab_task("chatty").demonstrate(prompt, rng).split()
+        assert len(words) == 21 and set(words[5:]) <= set(TALK)
+        expected = verify_countdown(" ".join(words[:5]), answer)
+        assert verify_chatty(" ".join(words), answer) == verify_chatty(" ".join([*words[:5], "+"]), answer) == expected
 
 
 def test_runs_that_start_together_warm_start_once(tmp_path, monkeypatch, caplog):

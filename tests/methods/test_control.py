@@ -97,6 +97,16 @@ def test_a_bad_target_is_refused(target):
         method_of("steer", target=target)
 
 
+@pytest.mark.parametrize(
+    ("options", "goal"), [({}, 0.6 * 2), ({"target": 0.5}, 0.5), ({"target": 0.5, "relative": True}, 0.5 * 2)]
+)
+def test_tracks_default_curve_is_relative_and_a_given_target_is_in_nats(options, goal):
+    rollout = rollout_of(torch.ones(3, 2), [1, 1], [[1, 0]], step=31, steps=101, initial_entropy=2.0)
+    method = method_of("track", **options)
+    assert method.goal(rollout) == pytest.approx(goal)
+    assert method_of("track", **method.model_dump()).goal(rollout) == pytest.approx(goal)
+
+
 def follow(goals, response, momentum, drift=-0.01, misjudged=1.0, noise=0.04):
     """The relative error at each step, on a plant whose log entropy drifts and is pushed through momentum."""
     rng, state, level, velocity, errors = np.random.default_rng(0), {}, 0.0, 0.0, []

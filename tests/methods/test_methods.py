@@ -10,6 +10,7 @@ from tiny import save_tiny_model
 
 from rft.methods import BUILT_IN, build_algorithm
 from rft.rollout import Request, Sampling
+from rft.scoring import TokenScores
 from rft.training.trace import Trace
 from rft.training.update import Batch
 
@@ -58,6 +59,7 @@ def scene(tmp_path_factory):
     )
     # A quarter of the way through a run that started with ten times the entropy.
     context = {"step": 3, "steps": 9, "initial_entropy": 10 * old[1].mean().item()}
+    context["score_initial"] = lambda: TokenScores(*old.float())
     rollout = rollout_of(old.float(), lengths.tolist(), REWARDS, entropy_response=lambda *_: -RESPONSE, **context)
     return SimpleNamespace(trainer=trainer, model=model, responses=responses, rollout=rollout, terms=terms)
 
@@ -160,6 +162,12 @@ def steer_below_a_ceiling(t):
     return (ppo(t) + t.alpha * t.H * calm).mean()
 
 
+def track_below_the_initial_entropy(t):
+    lost = t.old_H > t.H
+    assert t.alpha < 0 < lost.sum() < len(lost)
+    return (ppo(t) + t.alpha * t.H.where(lost, t.old_H)).mean()
+
+
 def by_count(t, right, wrong):
     """Advantages for groups of four, from tables by the number of right answers."""
     rows = [[(right if reward else wrong)[sum(group)] for reward in group] for group in REWARDS]
@@ -236,6 +244,8 @@ FORMULAS = [
         {"target": 1.5, "tau": 0, "clip_low": 9, "clip_high": 9, "dual_clip": None},
         lambda t: (-t.r * t.A * (1 + pi_alpha(t, 1.5) * t.A.sign())).mean(),
     ),
+    ("track", {}, track_below_the_initial_entropy),
+    ("track", {"target": 0.01}, lambda t: (ppo(t) + t.alpha * t.H).mean()),
     ("steer", {"target": 0.01}, lambda t: (ppo(t) + t.alpha * t.H).mean()),
     ("steer", {"target": 9, "ceiling": None}, lambda t: (ppo(t) + t.alpha * t.H).mean()),
     ("steer", {"target": 0.105, "relative": True, "ceiling": 1.01}, steer_below_a_ceiling),
@@ -297,6 +307,7 @@ NEUTRAL = {
     "region_clip": {"width": 0.2, "region": "e2"},
     **dict.fromkeys(["dynamic_upper", "dynamic_lower", "id", "did", "od"], FLAT),
     "entropic": {"kp": 0, "ki": 0},
+    "track": {"start": 9},
     "steer": {"target": 0.01, "start": 9},
     "clip_higher": {"clip_high": 0.2},
     "clip_lower": {"clip_low": 0.2},

@@ -7,6 +7,7 @@ so many ways are found only by exploring.
 import functools
 import itertools
 import random
+import re
 
 from rft.config import PathsSettings
 from rft.data.lab.task import Pair, Task
@@ -14,6 +15,7 @@ from rft.errors import UserError
 
 FEWEST_PROBLEMS = 128
 LARGEST_TEST, LARGEST_DEV = 512, 256
+ANSWER = re.compile(r"(\d+) to (\d+) in (\d+) on (\d+) x (\d+)")
 
 
 @functools.cache
@@ -40,7 +42,9 @@ def distances(nodes: int, edges: int, target: int) -> dict[int, int]:
 @functools.lru_cache(maxsize=1024)
 def verify_path(completion: str, answer: str) -> float:
     """The answer is `START to TARGET in HOPS on NODES x EDGES`, so it names its own graph."""
-    start, target, hops, nodes, edges = map(int, answer.split()[::2])
+    if not (stated := ANSWER.fullmatch(answer)):
+        raise UserError(f"reward: `{answer}` is not an answer of the lab task Paths. Use its sets, such as `paths`")
+    start, target, hops, nodes, edges = map(int, stated.groups())
     words = completion.split()
     if not 0 < len(words) <= hops or not all(map(str.isdecimal, words)) or int(words[-1]) != target:
         return 0.0
