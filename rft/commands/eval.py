@@ -16,6 +16,7 @@ from rft.evaluation.protocols import OTHER_SETS_SAMPLES, PROTOCOLS
 from rft.evaluation.shots import worked_examples
 from rft.evaluation.store import Store
 from rft.evaluation.subject import Subject, find_subject, weights_id
+from rft.run.folder import step_name
 from rft.settings import merge, parse_override, validate
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ FLAGS = {name: field for name, field in Options.model_fields.items() if field.de
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "rft eval MODEL --data NAME_OR_FILE ... [options]"
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a Hub id, a model's folder, a lab model or a finished run")
+    add("model", metavar="MODEL", help="a Hub id, a model's folder, a lab model, a run or a checkpoint")
     add("--data", metavar="NAME_OR_FILE", nargs="+", action="extend", required=True, help="or NAME=FILE")
     add("--protocol", metavar="NAME", help=f"sample as a paper does: {', '.join(PROTOCOLS)}")
     add("--out", type=Path, metavar="DIR", help="by default the run, or runs/eval-MODEL")
@@ -53,7 +54,10 @@ def overrides_of(args: argparse.Namespace) -> dict[str, Any]:
 
 def run(args: argparse.Namespace) -> None:
     subject, overrides = find_subject(args.model, args.out), overrides_of(args)
-    folder = subject.out / "evals" / choose_label(args.protocol, overrides, args.label)
+    label = choose_label(args.protocol, overrides, args.label)
+    if subject.is_checkpoint and not args.label:
+        label += f"-{step_name(subject.step or 0)}"
+    folder = subject.out / "evals" / label
     evalsets = _evalsets(subject, args.data, args.protocol, overrides)
     if (stores := _already_complete(subject, evalsets, folder, args.regrade)) is None:
         from rft.evaluation.runner import evaluate

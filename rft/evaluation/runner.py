@@ -8,9 +8,11 @@ from pathlib import Path
 from rft.distributed import Ranks, join_ranks
 from rft.evaluation.evalset import EvalSet
 from rft.evaluation.evaluator import Evaluator
+from rft.evaluation.export import export_checkpoint
 from rft.evaluation.options import Options
 from rft.evaluation.store import Store
 from rft.evaluation.subject import Subject, weights_id
+from rft.files import remove_folder
 from rft.policy import TextCodec, load_policy, resolve_model
 from rft.reward.graders import open_grader
 from rft.reward.verdict import Grades
@@ -30,12 +32,19 @@ def evaluate(subject: Subject, evalsets: list[EvalSet], folder: Path, regrade: b
             held.callback(logging.disable, logging.root.manager.disable)
             logging.disable(logging.WARNING)
         source = ranks.on_leader(lambda: resolve_model(subject.source, options.paths))
-        codec = TextCodec(source, options.chat, options.system)
         weights = ranks.on_leader(lambda: weights_id(source))
         stores = [Store(folder, evalset, weights) for evalset in evalsets]
         for store in stores:
             ranks.on_leader(partial(held.enter_context, store.claim()))
             ranks.on_leader(partial(store.check, regrade))
+        if subject.is_checkpoint:
+            # Beside the results, where every node can read it, and under a name that the first set's lock covers.
+            exported = folder.resolve() / f".{evalsets[0].name}.weights"
+            if ranks.leader:
+                held.callback(remove_folder, exported)
+            ranks.on_leader(partial(export_checkpoint, Path(source), exported))
+            source = str(exported)
+        codec = TextCodec(source, options.chat, options.system)
 
         states = ranks.on_leader(lambda: [(store.sampled, store.complete) for store in stores])
         ungraded: list[Store] = []

@@ -10,12 +10,25 @@ from rft.config import Config
 from rft.errors import UserError, suggest
 from rft.evaluation.options import options_of
 from rft.presets import load_config
-from rft.run.folder import read_record
+from rft.run.folder import checkpoints_of, read_record
 from rft.settings import read_yaml, validate
 
 LAB_PRESETS = {"lab:countdown": "lab", "lab:sums": "lab_sums", "lab:paths": "lab_paths", "lab:chatty": "lab_chatty"}
-MODEL_SUFFIXES = (".safetensors", ".bin", ".json", ".jinja", ".model", ".txt")
+MODEL_SUFFIXES = (".safetensors", ".bin", ".distcp", ".json", ".jinja", ".model", ".txt")
 BLOCKS, BLOCK_BYTES = 1024, 4096
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A run's final `model/`, or one of its checkpoints."""
+
+    run: Path
+    step: int
+    folder: Path
+
+    @property
+    def is_checkpoint(self) -> bool:
+        return self.folder != self.run / "model"
 
 
 @dataclass(frozen=True)
@@ -27,18 +40,49 @@ class Subject:
     out: Path
     step: int | None = None
     defaults: dict[str, Any] = field(default_factory=dict)
+    is_checkpoint: bool = False
+
+
+def find_weights(path: Path) -> Weights | None:
+    """Those of a checkpoint, or a run's latest. None if `path` is neither."""
+    if record := read_record(path):
+        if record.get("state") == "finished" and (path / "model").is_dir():
+            return Weights(path, record["step"], path / "model")
+        if not (saved := checkpoints_of(path)):
+            raise UserError(
+                f"{path} ({record.get('state')}, at step {record.get('step')}) has no model/ folder and no checkpoint"
+            )
+        path = saved[-1]
+    run = path.resolve().parent.parent
+    if path.resolve().parent.name != "checkpoints" or not read_record(run):
+        if (path / "state.pt").is_file():
+            raise UserError(f"{path} is a checkpoint away from its run, whose config.yaml says what model it fits")
+        return None
+    steps = {int(folder.name.removeprefix("step-")): folder for folder in checkpoints_of(run)}
+    if not (match := re.fullmatch(r"step-(\d+)", path.resolve().name)) or int(match[1]) not in steps:
+        kept = ", ".join(folder.name for folder in steps.values()) or "none"
+        raise UserError(f"there is no checkpoint {path}. The run has {kept}: see checkpoint.every and checkpoint.keep")
+    return Weights(run, int(match[1]), steps[int(match[1])])
+
+
+def stored_config(run: Path) -> Config:
+    return validate(Config, read_yaml(run / "config.yaml"))
 
 
 def find_subject(model: str, out: Path | None) -> Subject:
     folder, out = Path(model).expanduser(), out and out.expanduser()
-    if out and read_record(out) and out.resolve() != folder.resolve():
+    weights = find_weights(folder)
+    in_own_run = weights is not None and (not out or out.resolve() == weights.run.resolve())
+    if out and read_record(out) and not in_own_run:
         raise UserError(f"--out: {out} is a run, and holds only the results of its own model")
-    if record := read_record(folder):
-        return _finished_run(folder, record, out or folder)
+    if weights:
+        config = stored_config(weights.run)
+        # Away from their run, results under the name of the initial model would pass for that model's.
+        name = config.model if in_own_run else str(weights.run)
+        out = out or weights.run
+        return Subject(str(weights.folder), name, out, weights.step, options_of(config), weights.is_checkpoint)
     if not model or folder.is_file() or (model.startswith(("/", ".", "~")) and not folder.is_dir()):
-        raise UserError(f"there is no folder {model}. MODEL is a Hub id, a model's folder or a run")
-    if (folder / "state.pt").is_file():
-        raise UserError(f"{model} is a checkpoint. Evaluate a finished run, or set data.eval to evaluate in training")
+        raise UserError(f"there is no folder {model}. MODEL is a Hub id, a model's folder, a run or a checkpoint")
     if runs := sorted(path.parent for path in folder.glob("*/run.json")):
         raise UserError(f"{model} holds several runs. Name one, such as {runs[0]}")
     if not folder.exists() and any(folder.parent.glob("*/run.json")) and len(folder.parts) > 1:
@@ -48,20 +92,6 @@ def find_subject(model: str, out: Path | None) -> Subject:
     out = out or Path("runs", "eval-" + re.sub(r"[^\w.-]+", "-", "-".join(folder.parts[-2:])).strip("-"))
     defaults = options_of(load_config(LAB_PRESETS[model])) if model in LAB_PRESETS else {}
     return Subject(str(folder) if folder.is_dir() else model, model, out, defaults=defaults)
-
-
-def _finished_run(run: Path, record: dict[str, Any], out: Path) -> Subject:
-    if record.get("state") != "finished":
-        raise UserError(
-            f"{run} has not finished (it is {record.get('state')}, at step {record.get('step')}), so it has "
-            f"no final model. Let it end, or resume it with `rft train {run / 'config.yaml'}`"
-        )
-    if not (run / "model").is_dir():
-        raise UserError(f"{run} has no model/ folder: its weights were removed or not copied")
-    config = validate(Config, read_yaml(run / "config.yaml"))
-    # Away from their run, results under the name of the initial model would pass for that model's.
-    name = config.model if out.resolve() == run.resolve() else str(run)
-    return Subject(str(run / "model"), name, out, record["step"], options_of(config))
 
 
 def weights_id(source: str) -> str | None:

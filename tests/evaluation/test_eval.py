@@ -187,13 +187,9 @@ def test_a_lab_model_takes_its_presets_settings(tiny_model, tmp_path, monkeypatc
     assert {row["status"] for row in rows} == {"wrong"}
 
 
-def test_only_a_finished_runs_own_model_goes_into_its_folder(finished_run, command, tmp_path, capsys):
+def test_only_a_runs_own_model_goes_into_its_folder(finished_run, command, capsys):
     assert main(command(out=finished_run)) == 2
     assert "holds only the results of its own model" in capsys.readouterr().err
-    record = Path(shutil.copytree(finished_run, tmp_path / "stopped")) / "run.json"
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"state": "stopped"}))
-    assert main(command(model=str(record.parent))) == 2
-    assert "has not finished (it is stopped, at step 2)" in capsys.readouterr().err
 
 
 def test_a_second_process_is_turned_away(command, tmp_path, capsys):
