@@ -15,6 +15,7 @@ COMMANDS = {
     "demo": "train on the lab, with and without control, and draw the figure",
     "train": "train a model; run it again to resume",
     "eval": "evaluate a model or a run on benchmarks",
+    "export": "write a run's or a checkpoint's model for from_pretrained",
     "grade": "grade a file of completions",
     "data": "summarise, dump or compare sets of problems",
     "select": "hold problems out of a set, and filter it by a model's pass rate",

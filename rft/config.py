@@ -1,6 +1,6 @@
 """Every setting of a run."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -10,12 +10,19 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     field_validator,
+    model_validator,
 )
 
 from rft.settings import Settings
 
+
+def as_list(value: Any) -> list[Any]:
+    """A setting that holds one value, several or none."""
+    return [value] if isinstance(value, str | int | float) else value or []
+
+
 Name = Annotated[str, Field(min_length=1)]
-Names = Annotated[list[Name], BeforeValidator(lambda value: [value] if isinstance(value, str) else value or [])]
+Names = Annotated[list[Name], BeforeValidator(as_list)]
 Beta = Annotated[float, Field(ge=0, lt=1)]
 TopP = Annotated[float, Field(gt=0, le=1)]
 
@@ -224,8 +231,12 @@ class Config(Settings):
     """Decides the order of the data and every sample."""
     steps: PositiveInt = 100
     """The number of rollouts."""
-    reward: Name = "math"
-    """`math`, a lab task's name, or `file.py:function`."""
+    reward: Name | list[Name] = "math"
+    """`math`, a lab task's name, `file.py:function`, or a list of these, whose weighted sum is trained on."""
+    reward_weights: Annotated[list[float], BeforeValidator(as_list)] = []
+    """One for each reward. By default 1 each."""
+    correct: Name | None = None
+    """The judge: the reward that decides right and wrong, trained on or not. By default the first of `reward`."""
     init_from: str | None = None
     """Another run, or one of its checkpoints, whose weights, optimiser and data position this run starts from."""
     method: dict[str, Any] = {"name": "grpo"}
@@ -243,3 +254,22 @@ class Config(Settings):
     checkpoint: CheckpointSettings = CheckpointSettings()
     log: LogSettings = LogSettings()
     wandb: WandbSettings = WandbSettings()
+
+    @property
+    def all_rewards(self) -> list[str]:
+        """The judge first, then the others."""
+        return list(dict.fromkeys(as_list(self.correct) + as_list(self.reward)))
+
+    @model_validator(mode="after")
+    def _rewards_fit_together(self) -> Self:
+        rewards = as_list(self.reward)
+        if not rewards:
+            raise ValueError("reward: the list is empty")
+        if self.reward_weights and len(self.reward_weights) != len(rewards):
+            raise ValueError(f"reward_weights has {len(self.reward_weights)} values for {len(rewards)} rewards")
+        names = [
+            spec.rpartition(":")[2] for spec in rewards + as_list(None if self.correct in rewards else self.correct)
+        ]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"reward: two rewards are called {repeated[0]}, and would be logged as one")
+        return self

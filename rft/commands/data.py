@@ -3,6 +3,7 @@
 import argparse
 import statistics
 from decimal import Decimal
+from typing import Any
 
 from rft.config import GraderSettings
 from rft.data import ProblemSet, find_overlap, load_problems
@@ -32,9 +33,9 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     add("--any-of", action="store_true", help="a list of golds holds alternatives, not the parts of one answer")
 
 
-def load(source: str, args: argparse.Namespace, or_usual: bool = False) -> ProblemSet:
+def load(source: str, args: argparse.Namespace, **options: Any) -> ProblemSet:
     columns = args.prompt_column, args.answer_column
-    return load_problems(source, *columns, or_usual=or_usual, skip_blank=args.skip_blank, any_of=args.any_of)
+    return load_problems(source, *columns, skip_blank=args.skip_blank, any_of=args.any_of, **options)
 
 
 def run(args: argparse.Namespace) -> None:

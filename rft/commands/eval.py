@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rft.data import load_problems
 from rft.data.load import origin
 from rft.errors import UserError
 from rft.evaluation.evalset import EvalSet, average_and_pass
@@ -16,6 +15,7 @@ from rft.evaluation.protocols import OTHER_SETS_SAMPLES, PROTOCOLS
 from rft.evaluation.shots import worked_examples
 from rft.evaluation.store import Store
 from rft.evaluation.subject import Subject, find_subject, weights_id
+from rft.reward.functions import load_problems_for
 from rft.run.folder import step_name
 from rft.settings import merge, parse_override, validate
 
@@ -71,13 +71,19 @@ def run(args: argparse.Namespace) -> None:
 def _evalsets(subject: Subject, sources: list[str], protocol: str | None, overrides: dict[str, Any]) -> list[EvalSet]:
     """Overrides win over the protocol, and the protocol over the subject's defaults."""
     paper = PROTOCOLS.get(protocol or "")
-    options = validate(Options, merge(subject.defaults, paper.sampling if paper else {}, overrides))
+    defaults = subject.defaults | ({"correct": None} if "reward" in overrides else {})
+    options = validate(Options, merge(defaults, paper.sampling if paper else {}, overrides))
     protocol = None if changes_sampling(overrides) else protocol
     or_usual = len(sources) > 1 or not overrides.keys() & {"prompt_column", "answer_column"}
     evalsets: dict[str, EvalSet] = {}
     for source in sources:
-        data = load_problems(
-            source, options.prompt_column, options.answer_column, or_usual=or_usual, paths=options.paths
+        data = load_problems_for(
+            options.all_rewards[:1],
+            source,
+            options.prompt_column,
+            options.answer_column,
+            or_usual=or_usual,
+            paths=options.paths,
         )
         name = (
             f"{data.name}_first{options.limit}" if options.limit and options.limit < len(data.problems) else data.name

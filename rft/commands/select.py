@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=("LOW", "HIGH"),
         help="keep pass rates strictly between these, such as 1/16 15/16 (0 1)",
     )
+    add("--keep-columns", action="store_true", help="write whole rows, with or without answers, for a batched reward")
     add_reading_arguments(parser)
 
 
@@ -46,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
     if not args.pass_rates and (args.between or not args.hold_out):
         raise UserError("--between needs --pass-rates" if args.between else "give --hold-out, --pass-rates or both")
     low, high = _bounds(args.between or ["0", "1"])
-    data = load(args.source, args)
+    data = load(args.source, args, keep_columns=args.keep_columns, needs_answer=not args.keep_columns)
     if data.name in LAYOUTS:
         raise UserError(f"{data.name} is for evaluation only")
     parts = {"train": data.problems}
@@ -55,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
         parts = {"train": remainder(data, test).problems, "test": test.problems}
     if args.pass_rates:
         rates = _pass_rates(args.pass_rates, data)
-        parts["train"] = [problem for problem in parts["train"] if low < rates[problem] < high]
+        parts["train"] = [problem for problem in parts["train"] if low < rates[id(problem)] < high]
         if not parts["train"]:
             raise UserError(f"no problem of {data.name} has a pass rate strictly between {low} and {high}")
     _write({args.out / f"{split}.jsonl": problems for split, problems in parts.items()})
@@ -71,7 +72,8 @@ def _bounds(texts: list[str]) -> tuple[Fraction, Fraction]:
     return low, high
 
 
-def _pass_rates(path: Path, data: ProblemSet) -> dict[Problem, Fraction]:
+def _pass_rates(path: Path, data: ProblemSet) -> dict[int, Fraction]:
+    """By `id`: problems without answers can be equal and still differ in their columns."""
     try:
         result = json.loads(path.read_bytes())
         rates = [Fraction(correct, result["samples"]) for correct in result["correct"]]
@@ -85,11 +87,14 @@ def _pass_rates(path: Path, data: ProblemSet) -> dict[Problem, Fraction]:
             f"{path} is about other problems ({len(rates)} of {source}) than the {len(data.problems)} of "
             f"{data.source}. Evaluate that whole set"
         )
-    return dict(zip(data.problems, rates, strict=True))
+    return dict(zip(map(id, data.problems), rates, strict=True))
 
 
 def _write(files: dict[Path, list[Problem]]) -> None:
-    texts = {path: "".join(f"{json_line(problem)}\n" for problem in problems) for path, problems in files.items()}
+    def line(problem: Problem) -> str:
+        return json.dumps(problem.columns, default=str) if problem.columns else json_line(problem)
+
+    texts = {path: "".join(f"{line(problem)}\n" for problem in problems) for path, problems in files.items()}
     try:
         for path, text in texts.items():
             if path.exists() and path.read_bytes() != text.encode():

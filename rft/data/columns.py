@@ -259,13 +259,13 @@ def _for_rewards(values: Mapping[str, Any], asked: Any, problem: Problem) -> dic
     prompt: Any = problem.prompt
     if questions.read_chat(asked):
         prompt = [turn for turn in map(questions.as_message, structure(asked)) if turn["role"] != "assistant"]
-    return _plain({**values, "prompt": prompt})
+    return plain_values({**values, "prompt": prompt})
 
 
-def _plain(value: Any) -> Any:
+def plain_values(value: Any) -> Any:
     """With floats for exact decimals, as `datasets` would give a row to a reward."""
     if isinstance(value, dict):
-        return {key: _plain(inner) for key, inner in value.items()}
+        return {key: plain_values(inner) for key, inner in value.items()}
     if isinstance(value, list):
-        return [_plain(inner) for inner in value]
+        return [plain_values(inner) for inner in value]
     return float(value) if isinstance(value, Decimal) else value

@@ -40,9 +40,10 @@ class EvalSet:
 
     @property
     def reward(self) -> str:
+        """The judge."""
         if self.data.name in LAYOUTS:
             return LAYOUTS[self.data.name].reward
-        return self.options.reward or LAB_SETS.get(self.data.name, ("math",))[0]
+        return (self.options.all_rewards or LAB_SETS.get(self.data.name, ("math",)))[0]
 
     @property
     def instruction(self) -> str | None:
@@ -52,13 +53,14 @@ class EvalSet:
     def graded(self, row: Row, verdict: Verdict) -> Row:
         # A program's answer is its tests, which run to megabytes.
         answer = None if self.reward == "code" else self.data.problems[row["problem"]].answer
-        return row | {"answer": answer} | vars(verdict)
+        return row | {"answer": answer} | verdict.record()
 
     def summarise(self, rows: Sequence[Row]) -> dict[str, Any]:
         """A problem without rows did not fit the model's context, and counts as wrong."""
         correct = [0] * len(self.problems)
         for row in rows:
             correct[row["problem"]] += row["status"] == "correct"
+        shaped = not self.options.correct and any(row["reward"] not in (0, 1, None) for row in rows)
         return {
             "format": FORMAT,
             "benchmark": self.name,
@@ -76,6 +78,7 @@ class EvalSet:
             "no_answer": sum(row["status"] == "no_answer" for row in rows),
             "truncated": sum(row["truncated"] for row in rows),
             "too_long": len(correct) - len(rows) // self.options.samples,
+            "shaped_reward": self.reward if shaped else None,
         }
 
     def write(self, folder: Path, rows: Sequence[Row]) -> None:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from rft.config import ComputeSettings, Config, GraderSettings, Name, PathsSettings, TopP, VllmSettings
+from rft.config import ComputeSettings, Config, GraderSettings, Name, PathsSettings, TopP, VllmSettings, as_list
 from rft.errors import UserError, suggest
 from rft.evaluation.protocols import PROTOCOLS
 from rft.reward.code.sandbox import Limits
@@ -36,8 +36,10 @@ class Options(Settings):
     """Decides every sample."""
     backend: Literal["torch", "vllm"] = "torch"
     """The sampler: torch or vllm."""
-    reward: Name | None = None
-    """math, a lab task, or file.py:function. By default a lab set's own, and otherwise math."""
+    reward: Name | list[Name] | None = None
+    """math, a lab task, or file.py:function. By default a run's judge, a lab set's own, and otherwise math."""
+    correct: Name | None = None
+    """As in training: judges in place of the reward, and may give values other than 0 and 1 with no warning."""
     instruction: str | None = None
     """Appended to each prompt. By default, a request for a boxed answer when the reward is math."""
     system: str | None = None
@@ -58,6 +60,11 @@ class Options(Settings):
     compute: ComputeSettings = ComputeSettings()
     vllm: VllmSettings = VllmSettings()
 
+    @property
+    def all_rewards(self) -> list[str]:
+        """The judge first. Only it is called, but the others have a say in the default instruction."""
+        return as_list(self.correct) + as_list(self.reward)
+
 
 def options_of(config: Config) -> dict[str, Any]:
     """How a run evaluates its held-out sets. The machine may be another, so its layout is left out."""
@@ -67,7 +74,7 @@ def options_of(config: Config) -> dict[str, Any]:
         "max_new_tokens": settings.max_new_tokens or rollout.max_new_tokens,
         "temperature": rollout.temperature if settings.temperature is None else settings.temperature,
         **config.data.model_dump(include={"instruction", "system", "chat", "prompt_column", "answer_column"}),
-        **config.model_dump(include={"seed", "reward", "grader", "paths"}),
+        **config.model_dump(include={"seed", "reward", "correct", "grader", "paths"}),
         "backend": rollout.backend,
         "compute": config.compute.model_dump(include={"precision", "share_prefixes", "threads"}),
         "vllm": config.vllm.model_dump(include={"engine"}),

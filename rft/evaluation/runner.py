@@ -7,15 +7,14 @@ from pathlib import Path
 
 from rft.distributed import Ranks, join_ranks
 from rft.evaluation.evalset import EvalSet
-from rft.evaluation.evaluator import Evaluator
+from rft.evaluation.evaluator import Evaluator, open_judge
 from rft.evaluation.export import export_checkpoint
 from rft.evaluation.options import Options
 from rft.evaluation.store import Store
 from rft.evaluation.subject import Subject, weights_id
 from rft.files import remove_folder
 from rft.policy import TextCodec, load_policy, resolve_model
-from rft.reward.graders import open_grader
-from rft.reward.verdict import Grades
+from rft.reward import Rewards
 from rft.rollout import Sampler, TorchSampler
 from rft.rollout.collector import Collector
 
@@ -52,19 +51,17 @@ def evaluate(subject: Subject, evalsets: list[EvalSet], folder: Path, regrade: b
         for store, (sampled, complete) in zip(stores, states, strict=True):
             if regrade or not complete:
                 (ungraded if sampled else unsampled).append(store)
-        graders = {
-            reward: held.enter_context(open_grader(reward, options.grader, options.sandbox))
-            for reward in {store.evalset.reward for store in ungraded + unsampled}
-        }
+        by_reward = {store.evalset.reward: store.evalset for store in ungraded + unsampled}
+        judges = {reward: held.enter_context(open_judge(evalset)) for reward, evalset in by_reward.items()}
+        evaluators = {store: Evaluator(store.evalset, codec) for store in stores}
         for store in ungraded:
-            ranks.on_leader(partial(_regrade, store, graders[store.evalset.reward]))
+            ranks.on_leader(partial(_regrade, store, evaluators[store], codec, judges[store.evalset.reward]))
         if unsampled:
             # Complete sets count towards `longest`, so that a resumed command builds the same sampler.
-            evaluators = {store: Evaluator(store.evalset, codec) for store in stores}
             sampler = _sampler(source, codec, max(each.longest for each in evaluators.values()), options, ranks)
             chunk = options.chunk or CHUNK_RESPONSES[ranks.device.type] * ranks.size
             for store in unsampled:
-                collector = Collector(sampler, codec, graders[store.evalset.reward], ranks)
+                collector = Collector(sampler, codec, judges[store.evalset.reward], ranks)
                 _sample(store, evaluators[store], collector, chunk)
     return stores
 
@@ -94,11 +91,9 @@ def _sample(store: Store, evaluator: Evaluator, collector: Collector, chunk: int
     ranks.on_leader(lambda: store.finish(store.rows()))
 
 
-def _regrade(store: Store, grader: Grades) -> None:
+def _regrade(store: Store, evaluator: Evaluator, codec: TextCodec, judge: Rewards) -> None:
     evalset, rows = store.evalset, store.rows()
-    answers = [evalset.data.problems[row["problem"]].answer for row in rows]
-    verdicts = grader.submit([row["completion"] for row in rows], answers).result()
-    regraded = list(map(evalset.graded, rows, verdicts))
+    regraded = evaluator.regrade(rows, codec, judge)
     store.finish(regraded)
     changed = sum(old["status"] != new["status"] for old, new in zip(rows, regraded, strict=True))
     log.info(f"{evalset.name}: regraded {len(rows)} completions, and {changed} verdicts changed")

@@ -3,9 +3,9 @@
 import re
 
 from rft.data import Problem, ProblemSet, find_overlap, load_problems
-from rft.data.columns import cell, find_column
 from rft.data.golds import alternatives, boxed_answer
 from rft.data.lab import LAB_SETS
+from rft.data.rows import cell, find_column
 from rft.errors import UserError
 from rft.evaluation.evalset import EvalSet
 

@@ -1,6 +1,5 @@
-"""One interface to the maths reward, the lab's rewards and a user's own function."""
+"""One interface to the rewards of a completion and its answer: maths, the lab's, and a user's own."""
 
-import math
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -9,7 +8,8 @@ from typing import Self
 from rft.config import GraderSettings
 from rft.data.lab import LAB_REWARDS
 from rft.errors import UserError, suggest
-from rft.plugins import is_plugin, load_plugin
+from rft.plugins import is_plugin
+from rft.reward.functions import grade_each, load_function
 from rft.reward.maths import MathsGrader
 from rft.reward.verdict import Verdict
 
@@ -25,14 +25,15 @@ class Grader:
         self._one_call_at_a_time = threading.Lock()
         self.maths = MathsGrader(settings)
 
-    def submit(self, completions: Sequence[str], answers: Sequence[str]) -> Future[list[Verdict]]:
+    def submit(
+        self, completions: Sequence[str], answers: Sequence[str], prompts: Sequence[str] | None = None
+    ) -> Future[list[Verdict]]:
         """Starts grading. The maths reward returns at once, and a reward function runs in this call."""
-        pairs = list(zip(completions, answers, strict=True))
         if self._function is None:
-            return self.maths.submit(completions, answers)
+            return self.maths.submit(completions, answers, prompts)
         graded: Future[list[Verdict]] = Future()
         with self._one_call_at_a_time:
-            graded.set_result([self._call(self._function, *pair) for pair in pairs])
+            graded.set_result(grade_each(self._reward, self._function, zip(completions, answers, strict=True)))
         return graded
 
     def grade(self, completions: Sequence[str], answers: Sequence[str]) -> list[Verdict]:
@@ -47,25 +48,6 @@ class Grader:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _call(self, function: RewardFunction, completion: str, answer: str) -> Verdict:
-        def fault(what: str) -> UserError:
-            return UserError(
-                f"the reward {self._reward} {what} on the completion {completion[:200]!r} "
-                f"with the answer {answer[:200]!r}"
-            )
-
-        try:
-            reward = function(completion, answer)
-        except Exception as error:
-            raise fault(f"raised {type(error).__name__}: {error}") from error
-        try:
-            is_finite = math.isfinite(reward)
-        except (TypeError, ValueError, OverflowError):
-            is_finite = False
-        if not is_finite:
-            raise fault(f"returned {reward!r:.200}, not a finite number,")
-        return Verdict(float(reward), "correct" if reward >= 1 else "wrong", None)
-
 
 def _reward_function(reward: str) -> RewardFunction:
     if reward in LAB_REWARDS:
@@ -75,7 +57,4 @@ def _reward_function(reward: str) -> RewardFunction:
             f"unknown reward {reward}. {suggest(reward, ['math', *LAB_REWARDS])} "
             "A function of your own is written file.py:function."
         )
-    function = load_plugin(reward)
-    if not callable(function):
-        raise UserError(f"the reward {reward} is not a function")
-    return function
+    return load_function(reward)

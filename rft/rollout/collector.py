@@ -7,7 +7,8 @@ from statistics import fmean
 from rft.data import Problem
 from rft.distributed import Ranks
 from rft.policy import Response, TextCodec
-from rft.reward.verdict import Grades, Verdict
+from rft.reward import Rewards, Verdict
+from rft.reward.functions import Completions, TrainerState
 from rft.rollout import Sampler, Sampling
 from rft.rollout.prompts import Posed, PromptStream
 from rft.signals import abandoned_on_stop
@@ -33,27 +34,31 @@ class Group:
 class Collector:
     sampler: Sampler
     codec: TextCodec
-    grader: Grades
+    rewards: Rewards
     ranks: Ranks
 
-    def collect(self, posed: Sequence[Posed], sampling: Sampling) -> list[Group]:
-        shares = self.ranks.on_each(lambda: self._collect_share(self.ranks.share(posed), sampling))
+    def collect(self, posed: Sequence[Posed], sampling: Sampling, state: TrainerState) -> list[Group]:
+        shares = self.ranks.on_each(lambda: self._collect_share(self.ranks.share(posed), sampling, state))
         return [group for share in shares for group in share]
 
-    def _collect_share(self, mine: Sequence[Posed], sampling: Sampling) -> list[Group]:
-        """A group is graded while later ones are still being sampled."""
-        pending = []
-        sampled = self.sampler.sample([entry.request for entry in mine], sampling)
-        for responses, entry in zip(sampled, mine, strict=True):
-            completions = self.codec.decode(responses)
+    def _collect_share(self, mine: Sequence[Posed], sampling: Sampling, state: TrainerState) -> list[Group]:
+        """A group is graded while later ones are still being sampled, except by rewards that take the whole batch."""
+        sampled, started = [], []
+        for responses, entry in zip(
+            self.sampler.sample([entry.request for entry in mine], sampling), mine, strict=True
+        ):
+            texts, end = self.codec.decode(responses), prompt_end(self.codec, entry.request.prompt)
+            sampled.append((entry.problem, responses, texts))
             with abandoned_on_stop():
-                verdicts = self.grader.submit(completions, [entry.problem.answer] * len(completions))
-            pending.append((entry.problem, responses, completions, verdicts))
+                started.append(
+                    self.rewards.start(Completions(entry.problem, texts, end, [r.tokens for r in responses]))
+                )
         with abandoned_on_stop():
-            return [Group(problem, group, texts, verdicts.result()) for problem, group, texts, verdicts in pending]
+            verdicts = self.rewards.finish(started, state)
+        return [Group(*group, graded) for group, graded in zip(sampled, verdicts, strict=True)]
 
     def collect_informative(
-        self, stream: PromptStream, prompts: int, sampling: Sampling, rounds: int
+        self, stream: PromptStream, prompts: int, sampling: Sampling, rounds: int, state: TrainerState
     ) -> tuple[list[Group], list[Group]]:
         """`prompts` groups to train on, and all that were sampled to find them.
 
@@ -62,19 +67,26 @@ class Collector:
         """
         sampled: list[Group] = []
         for _ in range(rounds):
-            sampled += self.collect(stream.take(prompts), sampling)
+            sampled += self.collect(stream.take(prompts), sampling, state)
             if sum(group.informative for group in sampled) >= prompts:
                 break
         best = sorted(range(len(sampled)), key=lambda index: not sampled[index].informative)[:prompts]
         return [sampled[index] for index in sorted(best)], sampled
 
 
+def prompt_end(codec: TextCodec, prompt: list[int]) -> str:
+    """Enough of a rendered prompt to show a `<think>` that the chat template left open."""
+    return codec.tokenizer.decode(prompt[-16:])
+
+
 def describe_groups(groups: Sequence[Group]) -> dict[str, float]:
     responses = [response for group in groups for response in group.responses]
     verdicts = [verdict for group in groups for verdict in group.verdicts]
     tokens = sum(len(response.tokens) for response in responses)
+    keys = dict.fromkeys(key for verdict in verdicts for key in verdict.metrics)
     return {
-        "reward": fmean(verdict.reward for verdict in verdicts),
+        "reward": fmean([verdict.reward for verdict in verdicts if verdict.scored] or [0.0]),
+        **{key: fmean(verdict.metrics[key] for verdict in verdicts if key in verdict.metrics) for key in keys},
         "tokens": tokens,
         "response_length": tokens / len(responses),
         "truncated_frac": fmean(response.truncated for response in responses),

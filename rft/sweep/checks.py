@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rft.config import GraderSettings
-from rft.data import load_problems
 from rft.data.load import REGISTERED
 from rft.errors import UserError
 from rft.methods import build_algorithm
-from rft.reward import Grader
+from rft.reward import Rewards
+from rft.reward.functions import load_problems_for
 from rft.run.folder import RunFolder
 from rft.run.sameness import as_started
 from rft.sweep.expand import Run
@@ -16,26 +16,27 @@ from rft.sweep.expand import Run
 
 def check_inputs(runs: Sequence[Run]) -> None:
     """Rewards, data files and model folders. The Hub is not asked."""
-    rewards = {run.config.reward for run in runs} | {e.reward for run in runs for e in run.evaluations}
-    for reward in filter(None, rewards):
-        with Grader(reward, GraderSettings()):
+    for rewards in {tuple(each.all_rewards) for run in runs for each in (run.config, *run.evaluations)} - {()}:
+        with Rewards(dict.fromkeys(rewards, 1.0), GraderSettings()):
             pass
     for model in {run.config.model for run in runs}:
         if model.startswith(("/", ".", "~")) and not Path(model).expanduser().is_dir():
             raise UserError(f"model: there is no folder {model}")
-    for source, prompt_column, answer_column in {source for run in runs for source in _sources(run)}:
+    for rewards, source, *columns in {source for run in runs for source in _sources(run)}:
         if source not in REGISTERED:
-            load_problems(source, prompt_column, answer_column, or_usual=True)
+            load_problems_for(rewards, source, *columns, or_usual=True)
 
 
-def _sources(run: Run) -> Iterator[tuple[str, str | None, str | None]]:
-    """Each set that the run reads, with the columns named for it."""
-    data = run.config.data
-    for source in (data.train, *data.eval):
-        yield source, data.prompt_column, data.answer_column
+def _sources(run: Run) -> Iterator[tuple[tuple[str, ...], str, str | None, str | None]]:
+    """Each set that the run reads, with the rewards that are called on it and the columns named for it."""
+    data, rewards = run.config.data, tuple(run.config.all_rewards)
+    yield rewards, data.train, data.prompt_column, data.answer_column
+    for source in data.eval:
+        yield rewards[:1], source, data.prompt_column, data.answer_column
     for entry in run.evaluations:
+        columns = entry.prompt_column or data.prompt_column, entry.answer_column or data.answer_column
         for source in entry.data:
-            yield source, entry.prompt_column or data.prompt_column, entry.answer_column or data.answer_column
+            yield (*entry.all_rewards, *rewards)[:1], source, *columns
 
 
 def check_folders(runs: Sequence[Run]) -> None:

@@ -40,7 +40,7 @@ class Evaluation(Options):
 
     def arguments(self) -> list[str]:
         def flag(key: str, value: Any) -> str:
-            if value is None or isinstance(value, dict):
+            if value is None or isinstance(value, dict | list):
                 return f"--set={key}={json.dumps(value, ensure_ascii=False)}"
             return f"--{key.replace('_', '-')}={value}"
 

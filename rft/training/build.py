@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from rft.config import Config
-from rft.data import ProblemSet, find_overlap, load_problems
+from rft.data import ProblemSet, find_overlap
 from rft.data.benchmarks import LAYOUTS
 from rft.distributed import Ranks, join_ranks
 from rft.errors import UserError
@@ -21,7 +21,8 @@ from rft.methods.base import ActorCritic
 from rft.policy import Policy, TextCodec, load_policy, resolve_model
 from rft.policy.lora import WithoutAdapters
 from rft.policy.text import BOX_INSTRUCTION
-from rft.reward import Grader
+from rft.reward import Rewards
+from rft.reward.functions import load_problems_for
 from rft.rollout import Sampler, TorchSampler
 from rft.rollout.collector import Collector
 from rft.rollout.prompts import PromptStream
@@ -61,22 +62,25 @@ class Data:
 def load_data(config: Config) -> Data:
     settings = config.data
     columns = settings.prompt_column, settings.answer_column
-    train = load_problems(settings.train, *columns, paths=config.paths)
+    train = load_problems_for(config.all_rewards, settings.train, *columns, paths=config.paths)
     if train.name in LAYOUTS:
         raise UserError(f"data.train: {train.name} is for evaluation only")
-    held_out = [load_problems(source, *columns, or_usual=True, paths=config.paths) for source in settings.eval]
+    held_out = [
+        load_problems_for(config.all_rewards[:1], source, *columns, or_usual=True, paths=config.paths)
+        for source in settings.eval
+    ]
     for data in held_out:
         if sum(other.name == data.name for other in held_out) > 1:
             raise UserError(f"data.eval: two sets are called {data.name}. Name them apart, as NAME=FILE")
     return Data(train, held_out)
 
 
-def build_trainer(config: Config, algorithm: Algorithm, data: Data, grader: Grader, ranks: Ranks) -> Trainer:
+def build_trainer(config: Config, algorithm: Algorithm, data: Data, rewards: Rewards, ranks: Ranks) -> Trainer:
     source = ranks.on_leader(lambda: resolve_model(config.model, config.paths))
     codec = TextCodec(source, config.data.chat, config.data.system)
     instruction = config.data.instruction
     if instruction is None:
-        instruction = BOX_INSTRUCTION if config.reward == "math" else ""
+        instruction = BOX_INSTRUCTION if "math" in config.all_rewards else ""
     prompt_limit = config.data.max_prompt_tokens
     prompt_limit = min(prompt_limit, codec.room_for_prompt(config.rollout.max_new_tokens) or prompt_limit)
     stream = PromptStream(data.train, codec, instruction, prompt_limit, config.seed)
@@ -103,7 +107,7 @@ def build_trainer(config: Config, algorithm: Algorithm, data: Data, grader: Grad
     method = algorithm.method
     critic = Critic(load(value_head=True), method, config.optim) if isinstance(method, ActorCritic) else None
     optimizer = Optimizer(policy, config.optim)
-    collector = Collector(_sampler(config, source, policy, codec, longest), codec, grader, ranks)
+    collector = Collector(_sampler(config, source, policy, codec, longest), codec, rewards, ranks)
     updater = Updater(policy, reference, optimizer, algorithm, config)
     return Trainer(config, policy, optimizer, algorithm, stream, collector, updater, held_out, initial_model, critic)
 
@@ -111,8 +115,8 @@ def build_trainer(config: Config, algorithm: Algorithm, data: Data, grader: Grad
 @contextmanager
 def open_trainer(config: Config) -> Iterator[Trainer]:
     """A trainer with no run folder, for a script that steps it by hand."""
-    with Grader(config.reward, config.grader) as grader, join_ranks(config.compute) as ranks:
-        yield build_trainer(config, build_algorithm(config.method), load_data(config), grader, ranks)
+    with Rewards.of_run(config) as rewards, join_ranks(config.compute) as ranks:
+        yield build_trainer(config, build_algorithm(config.method), load_data(config), rewards, ranks)
 
 
 def _sampler(config: Config, source: str, policy: Policy, codec: TextCodec, longest: int) -> Sampler:

@@ -13,7 +13,7 @@ from rft.files import write_jsonl
 from rft.methods import build_algorithm
 from rft.plugins import plugin_digests
 from rft.policy import Response, save_model
-from rft.reward import Grader
+from rft.reward import Rewards
 from rft.run.checkpoints import (
     find_checkpoint,
     load_checkpoint,
@@ -55,7 +55,7 @@ def train(config: Config) -> Outcome:
     folder = RunFolder(config)
     with (
         catch_stop_signals() as stop,
-        Grader(config.reward, config.grader) as grader,
+        Rewards.of_run(config) as rewards,
         join_ranks(config.compute) as ranks,
         ExitStack() as held,
     ):
@@ -66,7 +66,7 @@ def train(config: Config) -> Outcome:
         ranks.on_leader(lambda: held.enter_context(folder.claim(algorithm.follows_schedule)))
         data = ranks.on_leader(lambda: load_data(config))
         ranks.on_leader(lambda: folder.accept_data(data.describe()))
-        plugins = plugin_digests([config.reward, algorithm.name, *(name for name, _ in algorithm.filters)])
+        plugins = plugin_digests([*config.all_rewards, algorithm.name, *(name for name, _ in algorithm.filters)])
         finished = ranks.on_leader(lambda: folder.finished)
         if not finished:
             ranks.on_leader(lambda: held.enter_context(folder.running()))
@@ -77,7 +77,7 @@ def train(config: Config) -> Outcome:
             return Outcome(folder.path, config.steps)
         data.warn_of_overlap()
         try:
-            return Loop(build_trainer(config, algorithm, data, grader, ranks), folder, ranks, stop).run()
+            return Loop(build_trainer(config, algorithm, data, rewards, ranks), folder, ranks, stop).run()
         except Diverged as error:
             if not (saved := checkpoints_of(folder.path)):
                 raise

@@ -15,6 +15,7 @@ from rft.evaluation.evaluator import Evaluator
 from rft.methods.algorithm import Algorithm
 from rft.methods.base import Rollout
 from rft.policy import Policy
+from rft.reward.functions import TrainerState
 from rft.rollout import Sampling, request_seed
 from rft.rollout.collector import Collector, Group, describe_groups
 from rft.rollout.gap import compare_with_engine
@@ -57,8 +58,9 @@ class Trainer:
 
         # Sample and grade: [prompts] groups of [samples] responses.
         sampling = Sampling(settings.samples, settings.max_new_tokens, settings.temperature)
+        state = TrainerState(step - 1, config.steps, epoch=self.stream.position / len(self.stream.usable))
         groups, sampled = self.collector.collect_informative(
-            self.stream, settings.prompts, sampling, settings.dynamic_rounds
+            self.stream, settings.prompts, sampling, settings.dynamic_rounds, state
         )
         responses = [response for group in groups for response in group.responses]
 
@@ -73,6 +75,7 @@ class Trainer:
         # Seeded again, since each rank has graded its own share, and a reward may draw random numbers.
         _seed_global_generators(request_seed(config.seed, step, 0, 0))
         eligible = torch.tensor([not (settings.mask_truncated and response.truncated) for response in responses])
+        eligible &= torch.tensor([verdict.scored for group in groups for verdict in group.verdicts])
         batch = Batch(responses, rollout, self.algorithm.select(rollout, eligible[rollout.response]), importance)
         require_finite(step, ranks, advantages=batch.selection.plan.advantage)
 
@@ -118,6 +121,7 @@ class Trainer:
             *scores,
             response=torch.repeat_interleave(torch.tensor([len(response.tokens) for response in responses])),
             rewards=torch.tensor([group.rewards for group in groups], dtype=torch.float64),
+            correct=torch.tensor([[verdict.status == "correct" for verdict in group.verdicts] for group in groups]),
             step=step,
             steps=self.config.steps,
             initial_entropy=self.initial_entropy,

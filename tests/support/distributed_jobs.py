@@ -33,7 +33,7 @@ class GivenRollout:
         for lengths, rewards in zip(self.lengths, self.rewards, strict=True):
             prompt = random.integers(1, 64, 3).tolist()
             responses = [Response(prompt, random.integers(1, 64, length).tolist()) for length in lengths]
-            verdicts = [Verdict(reward, "wrong", None) for reward in rewards]
+            verdicts = [Verdict(reward, "correct" if reward >= 1 else "wrong", None) for reward in rewards]
             groups.append(Group(Problem("", ""), responses, [""] * len(lengths), verdicts))
         return groups
 

@@ -12,7 +12,7 @@ from rft.distributed import Ranks
 from rft.methods import build_algorithm
 from rft.methods.base import Rollout
 from rft.policy import Response, load_policy
-from rft.reward import Grader
+from rft.reward import Rewards
 from rft.training.build import build_trainer, load_data
 from rft.training.trace import Trace
 from rft.training.update import Batch
@@ -30,8 +30,7 @@ def plain_model(folder):
 
 def trainer_of(model, *overrides):
     config = tiny_config(model, "unused", *overrides)
-    grader = Grader(config.reward, config.grader)
-    return build_trainer(config, build_algorithm(config.method), load_data(config), grader, CPU)
+    return build_trainer(config, build_algorithm(config.method), load_data(config), Rewards.of_run(config), CPU)
 
 
 def plain_scores(model, responses, temperature=1.0):

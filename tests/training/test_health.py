@@ -85,4 +85,5 @@ def test_an_oversized_bonus_is_a_runaway(tmp_path):
     "method", [{}, {"name": "clip_b", "mu": 0.2}, {"name": "steer", "target": 1, "relative": True}]
 )
 def test_a_healthy_run_has_none(tiny_model, tmp_path, method):
-    assert warnings_of(tiny_model, tmp_path, {"method": method}) == ""
+    judge = tiny_settings("", "")["reward"]
+    assert warnings_of(tiny_model, tmp_path, {"method": method, "correct": judge}) == ""

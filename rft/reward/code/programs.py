@@ -6,8 +6,8 @@ from decimal import Decimal
 from pathlib import Path
 
 from rft.data.livecodebench import unpack_tests
-from rft.reward import Verdict
 from rft.reward.code.sandbox import Sandbox
+from rft.reward.verdict import Verdict
 
 _DRIVER = Path(__file__).with_name("driver.py").read_text(encoding="utf-8")
 _FENCE = re.compile(r"^[ \t]*```.*\n?", re.MULTILINE)

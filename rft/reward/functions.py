@@ -1,0 +1,235 @@
+"""A user's reward function, called on each completion or, as TRL calls it, on a whole batch."""
+
+import asyncio
+import copy
+import functools
+import inspect
+import math
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rft.data import Problem, ProblemSet, load_problems
+from rft.data.benchmarks import LAYOUTS
+from rft.errors import UserError
+from rft.plugins import is_plugin, load_plugin
+from rft.reward.verdict import Verdict
+
+SIGNATURES = """A reward is one of these, and may be `async`:
+  def reward(completion: str, answer: str) -> float
+  def reward(completions: list, **kwargs) -> list[float | None]
+The second may also name `prompts`, `completion_ids` and the data's columns."""
+BATCH_ARGUMENTS = {"prompts", "completions", "completion_ids"}
+HOOKS = {"trainer_state", "log_metric", "log_extra"}
+
+
+@dataclass(frozen=True)
+class Completions:
+    """Those of one problem."""
+
+    problem: Problem
+    texts: list[str]
+    prompt_end: str = ""
+    """How the rendered prompt ends, since a chat template may open the thinking there."""
+    token_ids: list[list[int]] | None = None
+    """None for completions that were saved as text."""
+
+
+@dataclass(frozen=True)
+class TrainerState:
+    """What rewards read of transformers' class of this name."""
+
+    global_step: int = 0
+    """The steps that are done."""
+    max_steps: int = 1
+    epoch: float = 0.0
+
+
+def load_function(spec: str) -> Callable[..., Any]:
+    if not callable(function := load_plugin(spec)):
+        raise UserError(f"the reward {spec} is not a function. {SIGNATURES}")
+    return function
+
+
+def is_batched(spec: str) -> bool:
+    """Whether `spec` is a function in TRL's form. Refuses a function of neither form."""
+    if not is_plugin(spec):
+        return False
+    try:
+        signature = inspect.signature(load_function(spec))
+    except ValueError:  # written in C
+        return False
+    names, kinds = signature.parameters.keys(), {parameter.kind for parameter in signature.parameters.values()}
+    takes_any_keyword = inspect.Parameter.VAR_KEYWORD in kinds
+    try:
+        signature.bind("completion", "answer")
+    except TypeError as error:
+        if names & BATCH_ARGUMENTS or (takes_any_keyword and not names & {"completion", "prompt"}):
+            return True
+        raise UserError(f"the reward {spec} has the signature {signature}: {error}. {SIGNATURES}") from None
+    # `f(completions, answer)` is the first form with a loose name: TRL could not call it.
+    return bool(names & (BATCH_ARGUMENTS if takes_any_keyword else BATCH_ARGUMENTS - {"completions"}))
+
+
+def load_problems_for(rewards: Collection[str], source: str, *columns: str | None, **options: Any) -> ProblemSet:
+    """`load_problems`, with what these rewards read: the answers, the rows, or both."""
+    batched = [BatchFunction(spec) for spec in rewards if is_batched(spec)]
+    needs_answer = len(batched) < max(len(rewards), 1)
+    data = load_problems(source, *columns, keep_columns=bool(batched), needs_answer=needs_answer, **options)
+    if not batched or data.name in LAYOUTS:
+        return data
+    # As in a `datasets` table, every row has every column.
+    rows = list(map(_row, data.problems))
+    blank = dict.fromkeys(name for row in rows for name in row)
+    for function in batched:
+        function.require({*blank, *BATCH_ARGUMENTS, *HOOKS}, source)
+    return replace(data, problems=[replace(p, columns=blank | row) for p, row in zip(data.problems, rows, strict=True)])
+
+
+def _row(problem: Problem) -> dict[str, Any]:
+    gold = {"answer": problem.answer, "solution": problem.answer} if problem.answer else {}
+    return {"prompt": problem.prompt, **gold, **(problem.columns or {})}
+
+
+def grade_each(spec: str, function: Callable[..., Any], pairs: Iterable[tuple[str, str]]) -> list[Verdict]:
+    """Calls `function(completion, answer)` on each pair. An `async` one runs on all at once."""
+
+    def place(completion: str, answer: str) -> str:
+        return f"on the completion {completion[:200]!r} with the answer {answer[:200]!r}"
+
+    started, verdicts = [], []
+    pair = "", ""
+    with _explained(spec, lambda: place(*pair)):
+        for pair in pairs:
+            started.append((pair, _start(function(*pair))))
+        for pair, result in started:
+            if not math.isfinite(_number(reward := _finish(result))):
+                raise UserError(
+                    f"the reward {spec} returned {reward!r:.200}, not a finite number, {place(*pair)}. {SIGNATURES}"
+                )
+            verdicts.append(_verdict(float(reward)))
+    return verdicts
+
+
+class BatchFunction:
+    """`function(prompts=, completions=, completion_ids=, **columns)`, with the arguments that TRL 1.20 passes."""
+
+    def __init__(self, spec: str) -> None:
+        self.spec, self.function = spec, load_function(spec)
+        self.parameters = inspect.signature(self.function).parameters
+        completions = self.parameters.get("completions")
+        # TRL's own functions read only messages, and say so in their annotations.
+        self.reads_messages = completions is not None and "dict" in str(completions.annotation).lower()
+
+    def require(self, given: Collection[str], source: str) -> None:
+        for name, parameter in self.parameters.items():
+            variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+            if not variadic and parameter.default is parameter.empty and name not in given:
+                raise UserError(
+                    f"the reward {self.spec} takes `{name}`, which {source} cannot give. "
+                    f"There are {', '.join(sorted(given)):.400}. {SIGNATURES}"
+                )
+
+    def start(self, groups: Sequence[Completions], state: TrainerState) -> Callable[[], list[Verdict]]:
+        """Calls the function, and returns what waits for its verdicts. A reward of NaN does not apply."""
+        texts = [text for group in groups for text in group.texts]
+        metrics: dict[str, float] = {}
+        extra: dict[str, list[Any]] = {}
+        arguments = self._arguments(groups) | {
+            "trainer_state": state,
+            "log_metric": lambda name, value: metrics.update({str(name): float(value)}),
+            "log_extra": lambda name, values: extra.setdefault(str(name), []).extend(values),
+        }
+        self.require(arguments, "saved completions")
+        if all(parameter.kind != parameter.VAR_KEYWORD for parameter in self.parameters.values()):
+            arguments = {name: value for name, value in arguments.items() if name in self.parameters}
+        shape = "messages" if isinstance(arguments.get("completions", [""])[0], list) else "text"
+        place = f"on {len(texts)} completions, given as {shape}, the first of which is {texts[0][:200]!r}"
+        with _explained(self.spec, lambda: place):
+            result = _start(self.function(**arguments))
+
+        def wait() -> list[Verdict]:
+            with _explained(self.spec, lambda: place):
+                rewards = self._numbers(_finish(result), texts)
+            logged = {name: values for name, values in extra.items() if len(values) == len(texts)}
+            return [
+                replace(_verdict(reward), metrics=metrics, extra={name: str(logged[name][n]) for name in logged})
+                for n, reward in enumerate(rewards)
+            ]
+
+        return wait
+
+    def _arguments(self, groups: Sequence[Completions]) -> dict[str, Any]:
+        # Copies, so that a function that edits its arguments changes neither the data nor the responses.
+        rows = [copy.deepcopy(_row(group.problem)) for group in groups for _ in group.texts]
+        texts = [text for group in groups for text in group.texts]
+        names = {name for row in rows for name in row} - {"prompt", "completion", "completion_ids"}
+        arguments: dict[str, Any] = {name: [row.get(name) for row in rows] for name in sorted(names)}
+        arguments["prompts"] = [row["prompt"] for row in rows]
+        arguments["completions"] = [
+            [{"role": "assistant", "content": text}] if self.reads_messages or isinstance(prompt, list) else text
+            for prompt, text in zip(arguments["prompts"], texts, strict=True)
+        ]
+        if groups[0].token_ids is not None:
+            arguments["completion_ids"] = [list(ids) for group in groups for ids in group.token_ids or ()]
+        return arguments
+
+    def _numbers(self, result: Any, texts: list[str]) -> list[float]:
+        try:
+            values = [] if isinstance(result, str | dict) else list(iter(result))
+        except TypeError:
+            values = []
+        if len(values) != len(texts):
+            raise UserError(
+                f"the reward {self.spec} returned {result!r:.200}, not one value for each of "
+                f"{len(texts)} completions. {SIGNATURES}"
+            )
+        numbers = [math.nan if value is None else _number(value) for value in values]
+        for value, number, text in zip(values, numbers, texts, strict=True):
+            if math.isinf(number):
+                raise UserError(
+                    f"the reward {self.spec} returned {value!r:.200}, not a finite number or None, "
+                    f"on the completion {text[:200]!r}"
+                )
+        return numbers
+
+
+def _verdict(reward: float) -> Verdict:
+    return Verdict(reward, "correct" if reward >= 1 else "wrong", None)
+
+
+def _number(value: Any) -> float:
+    """Infinite if `value` is no number."""
+    try:
+        return math.inf if isinstance(value, str | bytes) else float(value)
+    except (TypeError, ValueError, OverflowError, RuntimeError):
+        return math.inf
+
+
+@contextmanager
+def _explained(spec: str, place: Callable[[], str]) -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(f"the reward {spec} raised {type(error).__name__}: {error} {place()}") from error
+
+
+def _start(result: Any) -> Any:
+    return asyncio.run_coroutine_threadsafe(result, _event_loop()) if inspect.iscoroutine(result) else result
+
+
+def _finish(started: Any) -> Any:
+    return started.result() if isinstance(started, Future) else started
+
+
+@functools.cache
+def _event_loop() -> asyncio.AbstractEventLoop:
+    """One for the whole process, since a client or a semaphore stays bound to the loop that first used it."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="async rewards", daemon=True).start()
+    return loop
