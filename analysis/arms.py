@@ -249,9 +249,10 @@ def _one_a_seed(runs: list[Run]) -> list[Run]:
 
 def _label(arm: Arm, arms: list[Arm]) -> str:
     def varies(key: str) -> bool:
-        # Arms are compared within a model, options within a method, and fingerprints within a data name.
+        # Arms are compared within a model, options within a method, fingerprints within a data name, and lengths
+        # within an origin.
         scope = [] if key == "model" else ["model"]
-        scope += ["data.train"] * (key == "data.fingerprint")
+        scope += {"data.fingerprint": ["data.train"], "steps": ["init_from"]}.get(key, [])
         peers = [other for other in arms if all(other.settings.get(k) == arm.settings.get(k) for k in scope)]
         if key.startswith("method."):
             peers = [other for other in peers if _method(other.settings) == _method(arm.settings)]

@@ -144,12 +144,12 @@ def select(
 
 
 def reading(arm: Arm, key: str, step: int) -> Reading | None:
-    """Of each seed that reached `step`: the mean over the tenth of its steps that ends there, ten at most.
+    """Of each seed that reached `step`: the mean over the tenth of the steps that ends there, ten at most.
 
     A score, or a metric that was not logged in those steps, has its last value up to `step`.
     """
     own_step, values = step - arm.start, {}
-    window = 1 if key.startswith("eval/") else min(max(own_step // 10, 1), 10)
+    window = 1 if key.startswith("eval/") else min(max(step // 10, 1), 10)
     for run in arm.runs:
         if len(logged := run.series(key).loc[:own_step]) and run.metrics.index[-1] >= own_step:
             values[run] = float(logged.loc[min(own_step - window + 1, logged.index[-1]) :].mean())
@@ -158,7 +158,7 @@ def reading(arm: Arm, key: str, step: int) -> Reading | None:
 
 def final_result(arm: Arm, on: str | None = None) -> Result:
     """The last evaluation on the held-out set `on`, which an arm with only one need not name."""
-    results = [results[-1] for exam, results in _history(arm).items() if on in (None, exam.benchmark)]
+    results = [results[-1] for exam, results in _history(arm).items() if on in (None, exam.benchmark, exam.whole_set)]
     if len(results) != 1:
         raise UserError(f"{arm.label} needs one evaluation of {on or 'a held-out set'}, and has {len(results)}")
     return results[0]
@@ -191,7 +191,7 @@ def _same_seeds(runs: list[Run], others: list[Run]) -> bool:
 def _dev_exams(name: str, exams: list[Exam]) -> list[Exam]:
     """Those of the set `name`, which may be given as its file, and any other name for the same problems."""
     names = {name, Path(name).stem}
-    named = [e for e in exams if names & {e.benchmark, e.benchmark.removesuffix(f"_first{e.problems}")}]
+    named = [e for e in exams if names & {e.benchmark, e.whole_set}]
     if not named:
         known = ", ".join(dict.fromkeys(exam.benchmark for exam in exams)) or "none"
         raise UserError(f"--select-on: no run was evaluated on {name}. The sets are: {known}")

@@ -42,6 +42,11 @@ class Exam:
     samples: int
     sampling: tuple[tuple[str, Any], ...]
 
+    @property
+    def whole_set(self) -> str:
+        """The benchmark that it is, or is the first problems of."""
+        return self.benchmark.removesuffix(f"_first{self.problems}")
+
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:

@@ -10,7 +10,7 @@ CASES = [(10, 200, 0), (5, 200, 0), (5, 30, 0), (5, 30, -5), (3, 200, 0), (2, 20
 
 def main() -> None:
     root = Path(__file__).parent.parent
-    sys.path[:0] = [str(root), str(root / "tests")]
+    sys.path[:0] = [str(root), str(root / "tests/support")]
     from synthetic_runs import coverage
 
     print("| seeds | problems | mean logit | avg@8 | its difference | pass@8 | its difference |")

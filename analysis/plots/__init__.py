@@ -13,7 +13,7 @@ from analysis.plots.panels import (
     pass_at_k,
     pass_rates,
 )
-from analysis.plots.style import assign_pens
+from analysis.plots.style import assign_pens, paper_style
 
 __all__ = [
     "Panel",
@@ -25,6 +25,7 @@ __all__ = [
     "intervals",
     "legend_pens",
     "one_against_another",
+    "paper_style",
     "pass_at_k",
     "pass_rates",
     "percent",

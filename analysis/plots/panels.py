@@ -74,7 +74,7 @@ def entropy_and_scores(arms: Arms, log: bool = False, on: str | None = None) -> 
 
 
 def pass_at_k(arms: Arms, results: Mapping[Arm, Result] | None = None, title: str = "Final pass@k") -> Panel:
-    """With 95% intervals. `results` default to the arms' last."""
+    """With 95% intervals, from three seeds on. `results` default to the arms' last."""
 
     def draw(axes: Axes) -> None:
         for arm, pen in legend_pens(axes, arms, markers=True).items():
@@ -82,7 +82,8 @@ def pass_at_k(arms: Arms, results: Mapping[Arm, Result] | None = None, title: st
             ks = sorted({2**power for power in range(result.exam.samples.bit_length())} | {result.exam.samples})
             estimates = [result.estimate(k) for k in ks]
             axes.plot(ks, [e.mean for e in estimates], **pen.line(markers=True), clip_on=False)
-            _shade(axes, ks, [e.low for e in estimates], [e.high for e in estimates], pen)
+            if len(result.runs) > 2:
+                _shade(axes, ks, [e.low for e in estimates], [e.high for e in estimates], pen)
         axes.set(title=title, xlabel="k", xscale="log")
         axes.set_xticks(ks, map(str, ks))
         axes.xaxis.set_minor_locator(NullLocator())

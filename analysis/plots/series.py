@@ -21,14 +21,13 @@ def seed_curves(arm: Arm, key: str, smoothed: bool = True, last_step: int | None
 
 def score_curves(arm: Arm, exam: Exam, k: int) -> pd.DataFrame:
     """pass@k, which for k = 1 is avg@n, in steps by seeds."""
-    curves = []
+    curves, key = [], f"eval/{exam.whole_set}/{'avg' if k == 1 else 'pass'}@{exam.samples}"
     for run in arm.runs:
         taken = [evaluation for evaluation in reversed(run.evaluations) if evaluation.exam == exam]
         scores = {run.step if e.step is None else e.step: pass_at_k(e.correct, exam.samples, k).mean() for e in taken}
         # Between the first evaluation and the last, a pack has only the means that training logged.
         if run.packed_metrics and 0 in scores:
-            name = exam.benchmark.removesuffix(f"_first{exam.problems}")
-            scores = run.series(f"eval/{name}/{'avg' if k == 1 else 'pass'}@{exam.samples}").to_dict() | scores
+            scores = run.series(key).to_dict() | scores
         curves.append(_from_origin(run, pd.Series(scores, dtype=float)))
     return pd.concat(curves, axis=1).sort_index()
 

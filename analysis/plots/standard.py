@@ -60,7 +60,7 @@ def held_out(selection: Selection, pens: Pens) -> list[Panel]:
 
 def pass_at_k(selection: Selection, pens: Pens) -> list[Panel]:
     """Unbiased pass@k against k at the chosen checkpoint, with 95% intervals over seeds and problems.
-    With one seed or two they are unreliable."""
+    An arm of one seed or two has none."""
     return _of_chosen(selection, pens, panels.pass_at_k, "pass@k")
 
 

@@ -2,7 +2,9 @@
 
 import io
 import json
+import re
 from itertools import combinations
+from pathlib import Path
 from statistics import fmean
 
 import numpy as np
@@ -11,7 +13,7 @@ from matplotlib import font_manager
 from matplotlib.colors import to_hex
 from PIL import Image
 from scipy import stats
-from synthetic_runs import write_bare_run, write_lines, write_run
+from synthetic_runs import write_bare_run, write_eval, write_lines, write_run
 
 from analysis import plots
 from analysis.arms import group_arms
@@ -194,6 +196,18 @@ def test_a_label_is_plain_text(tmp_path, method, label):
         figure = labelled(tmp_path, method)()
     assert figure.legends[0].get_texts()[0].get_text() == label
     assert Image.open(io.BytesIO(style.to_bytes(figure, "png"))).text == {"Plotted": style.plotted_digest(figure)}
+
+
+def test_the_python_examples_of_the_docs_run(tmp_path, monkeypatch, capsys):
+    for method in ("grpo", "clip_b"):
+        run = write_run(tmp_path / "runs/sweep" / method, method)
+        for step in (10, 20):
+            write_eval(run, [1, 2], step, "countdown_dev")
+    monkeypatch.chdir(tmp_path)
+    page = (Path(__file__).parents[2] / "docs/analysis.md").read_text("utf-8")
+    exec("".join(re.findall("```python\n(.*?)```", page.partition("## Packs")[0], re.DOTALL)), {})
+    assert r"Difference from Clip\_B" in capsys.readouterr().out
+    assert (tmp_path / "mine.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_the_digest_follows_the_plotted_numbers(sweep):

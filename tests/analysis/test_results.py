@@ -134,6 +134,7 @@ def test_branches_are_one_arm_and_meet_the_baseline_at_their_own_step(tmp_path):
     assert scores.rows[-1].labels == {"method": label, "seeds": "3", "step": "15"}
     assert column(differences, AVG) == pytest.approx({label: 12.5})
     assert column(differences, ENTROPY)[label] == 5 - 15
+    assert differences.rows[-1].labels["against"] == "GRPO"
     assert any(note.startswith("Not compared: ID") for note in differences.notes)
     paired = difference(np.full((3, 2), 0.125), np.zeros((3, 2)), same_seeds=True)
     assert differences.rows[-1].cells[AVG].interval == pytest.approx((100 * paired.low, 100 * paired.high))
