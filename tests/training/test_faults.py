@@ -27,6 +27,7 @@ FAULTY = __file__.replace("training/test_faults.py", "support/faults.py")
 SETTINGS = {
     "method.name": f"{FAULTY}:Faulty",
     "reward": f"{FAULTY}:reward",
+    "correct": f"{FAULTY}:reward",
     "checkpoint": {"every": 1, "keep": 1},
     "data.eval": "countdown_test",
     "eval": {"every": 2, "limit": 2, "samples": 2},
