@@ -1,38 +1,54 @@
 import pytest
 import torch
-from parts import plain_model, plain_scores, trainer_of
+from parts import plain_model, trainer_of
 from tiny import read_metrics, read_weights, tiny_config
+from torch.nn.functional import cross_entropy, one_hot
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from rft import train
 from rft.methods.control.actuators import entropy_penalty
 
 
-def test_an_entry_equals_a_plain_calculation(tiny_model):
-    trainer, model = trainer_of(tiny_model, "ledger.every=1", "optim.lr=1e-4"), plain_model(tiny_model)
+def entropy_of(logits):
+    return torch.distributions.Categorical(logits=logits).entropy()
+
+
+def slope(function, size=1e-4):
+    return (function(size) - function(-size)) / (2 * size)
+
+
+def test_an_entry_equals_finite_differences_of_a_plain_model(tiny_model):
+    trainer, model = trainer_of(tiny_model, "ledger.every=1", "optim.lr=1e-4"), plain_model(tiny_model).double()
     step = trainer.step(1)
-    logp, entropy, expected_s = plain_scores(model, step.batch.responses)
-    entropy.mean().backward()
-    moved = plain_model(tiny_model)
-    moved.load_state_dict(trainer.policy.model.state_dict())
-    after = plain_scores(moved, step.batch.responses)[1]
-    advantage, s_star = step.batch.selection.plan.advantage, logp.exp() * (entropy + logp)
-    by_token = -1e-4 * advantage * (s_star - expected_s) / len(logp)
-    e4 = (advantage < 0) & (s_star < 0)
-    by_region = [by_token[(advantage * a > 0) & (s_star * s > 0)].sum().abs() for a in (1, -1) for s in (1, -1)]
-    pairs = zip(model.parameters(), moved.parameters(), strict=True)
+    responses, advantage = step.batch.responses, step.batch.selection.plan.advantage.double()
+    start, end = (parameters_to_vector(own.parameters()).detach().double() for own in (model, trainer.policy.model))
+
+    @torch.no_grad()
+    def logits_at(share_of_step):
+        vector_to_parameters(start.lerp(end, share_of_step), model.parameters())
+        rows = [model(torch.tensor([r.prompt + r.tokens])).logits[0, len(r.prompt) - 1 : -1] for r in responses]
+        return torch.cat(rows).double()
+
+    logits, tokens = logits_at(0).requires_grad_(), step.batch.rollout.token
+    (towards_token,) = torch.autograd.grad(-cross_entropy(logits, tokens, reduction="sum"), logits)
+    by_raising = slope(lambda size: entropy_of(logits + size * one_hot(tokens, logits.shape[1])))
+    by_reinforcing = slope(lambda size: entropy_of(logits + size * towards_token))
+    # Plain gradient descent on free logits, with the token-mean loss.
+    by_token = 1e-4 * advantage / len(tokens) * by_reinforcing
+    masks = [(advantage * sign > 0) & (by_raising * side < 0) for sign in (1, -1) for side in (1, -1)]
+    by_region = torch.stack([by_token[mask].sum() for mask in masks])
     expected = {
-        "measured": after.mean() - entropy.mean(),
-        "predicted_param": sum((old.grad * (new - old)).sum() for old, new in pairs),
+        "measured": entropy_of(logits_at(1)).mean() - entropy_of(logits).mean(),
+        "predicted_param": slope(lambda size: entropy_of(logits_at(size)).mean(), size=0.1),
         "predicted_logit": by_token.sum(),
-        "s_star": s_star.mean(),
-        "s_centred": (s_star - expected_s).mean(),
-        "covariance": torch.cov(torch.stack([advantage, s_star - expected_s]), correction=0)[0, 1],
-        "e4/tokens": e4.double().mean(),
-        "e4/predicted": by_token[e4].sum() / sum(by_region),
+        "s_star": -by_raising.mean(),
+        "s_centred": -by_reinforcing.mean(),
+        "covariance": torch.stack([advantage, -by_reinforcing]).cov(correction=0)[0, 1],
     }
+    for number, (mask, change) in enumerate(zip(masks, by_region, strict=True), start=1):
+        expected |= {f"e{number}/tokens": mask.double().mean(), f"e{number}/predicted": change / by_region.abs().sum()}
     for key, value in expected.items():
         assert step.metrics[f"ledger/{key}"] == pytest.approx(value.item(), rel=2e-3), key
-    assert step.metrics["ledger/predicted_param"] == pytest.approx(step.metrics["ledger/measured"], rel=0.1)
 
 
 def test_the_ledger_leaves_training_bit_identical_and_its_parts_add_up(tiny_model, tmp_path):
@@ -44,9 +60,15 @@ def test_the_ledger_leaves_training_bit_identical_and_its_parts_add_up(tiny_mode
     assert read_weights(runs[0]) == read_weights(runs[1])
     assert plain == [{key: row[key] for key in row if not key.startswith("ledger/")} for row in audited]
     assert ["ledger/measured" in row for row in audited] == [False, True, False, True]
-    change = audited[2]["entropy"] - audited[1]["entropy"]
-    assert audited[1]["ledger/measured"] + audited[2]["ledger/resampling"] == pytest.approx(change)
     assert sum(audited[1][f"ledger/e{region}/clipped"] for region in "1234") == pytest.approx(1)
+
+
+def test_when_the_weights_stand_still_all_change_is_resampling(tiny_model, tmp_path):
+    first, second = read_metrics(
+        train(tiny_config(tiny_model, tmp_path, "steps=2", "ledger.every=1", "optim.lr=0")).folder
+    )
+    assert (first["ledger/measured"], first["ledger/predicted_param"]) == pytest.approx((0, 0), abs=1e-6)
+    assert second["ledger/resampling"] == pytest.approx(second["entropy"] - first["entropy"], abs=1e-6)
 
 
 def test_in_bf16_a_small_change_is_still_measured(tiny_model):
