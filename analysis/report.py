@@ -7,8 +7,9 @@ from pathlib import Path
 import jinja2
 
 from analysis.arms import show, spelt
+from analysis.attribution import accounts
 from analysis.formats import benchmark_spans
-from analysis.plots.rendering import render_figures
+from analysis.plots.rendering import Drawing, render_figures, render_named
 from analysis.results import Selection
 from analysis.runs import Run, read_lines
 from analysis.samples import FULL_DISCRIMINATOR, FULL_ENTROPY, pick_samples
@@ -19,9 +20,9 @@ MOST_WARNINGS = 20
 
 def render_report(title: str, selection: Selection, tables: Sequence[Table], messages: list[str]) -> str:
     """`messages` is the analysis's own log. It is read last, since drawing can add to it."""
-    figures = [
-        (drawing, base64.b64encode(drawing.files["png"]).decode()) for drawing in render_figures(selection, ["png"])
-    ]
+    figures = [(drawing, _encoded(drawing)) for drawing in render_figures(selection, ["png"])]
+    explained = accounts(selection.arms)
+    stacks = render_named({str(number): account.figure() for number, account in enumerate(explained)}, ["png"])
     runs = [(arm, run) for arm in selection.arms for run in arm.runs if arm.method]
     warnings = [(run, lines) for _, run in runs if (lines := read_lines(run.path / "warnings.jsonl"))]
     environment = jinja2.Environment(
@@ -37,6 +38,7 @@ def render_report(title: str, selection: Selection, tables: Sequence[Table], mes
         runs=runs,
         tables=tables,
         figures=figures,
+        accounts=list(zip(explained, stacks, map(_encoded, stacks), strict=True)),
         warnings=warnings,
         most_warnings=MOST_WARNINGS,
         batches=pick_samples(selection.arms),
@@ -44,6 +46,10 @@ def render_report(title: str, selection: Selection, tables: Sequence[Table], mes
         full_discriminator=FULL_DISCRIMINATOR,
         messages=messages,
     )
+
+
+def _encoded(drawing: Drawing) -> str:
+    return base64.b64encode(drawing.files["png"]).decode()
 
 
 def _latest(run: Run, key: str) -> str:
