@@ -12,10 +12,10 @@ from rft.training.trainer import Trainer
 Probe = Callable[[Trainer], Iterable[dict[str, float]]]
 
 
-def record(probe: Probe, out: Path, *layers: Any) -> None:
-    """Runs `probe` on one thread, unless `out` holds its finished result. It must give a row for each of `steps`."""
-    fixed = {"out": str(out), "data.eval": [], "ledger.every": 1, "compute": {"device": "cpu", "threads": 1}}
-    config: Config = load_config(*layers, fixed)
+def record(probe: Probe, out: Path, source: str | None, *layers: Any) -> None:
+    """Runs `probe` on one thread, unless `out` holds its finished result. It gives a row for each step."""
+    defaults = {"out": str(out), "data.eval": [], "ledger.every": 1, "compute": {"device": "cpu", "threads": 1}}
+    config: Config = load_config(source, defaults, *layers)
     folder = RunFolder(config)
     with folder.claim(follows_schedule=True):
         if folder.finished:

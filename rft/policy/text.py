@@ -85,6 +85,11 @@ class TextCodec:
             pieces.append(self._text([*before, token]).rstrip("\ufffd")[start:] if token < self._known_ids else "")
         return pieces
 
+    def name(self, token: int) -> str:
+        """Its text or, for a part of a character or an id past the tokenizer's, its number."""
+        text = self._text([token]) if token < self._known_ids else ""
+        return text if text and "\ufffd" not in text else f"<{token}>"
+
     def _text(self, tokens: list[int], skip_special_tokens: bool = False) -> str:
         return self.tokenizer.decode(
             tokens, skip_special_tokens=skip_special_tokens, clean_up_tokenization_spaces=False

@@ -31,6 +31,10 @@ def step_name(step: int) -> str:
     return f"step-{step:06d}"
 
 
+def attribution_path(run: Path, step: int) -> Path:
+    return run / "why" / f"{step_name(step)}.jsonl"
+
+
 def step_of(checkpoint: Path) -> int:
     return int(checkpoint.name.removeprefix("step-"))
 
@@ -191,7 +195,7 @@ class RunFolder:
         """Removes what was written after the checkpoint at `step`. Returns the metrics that remain."""
         rows = read_jsonl(self.path / "metrics.jsonl", until_step=step)
         self.step = step
-        for folder in ("samples", "evals"):
+        for folder in ("samples", "evals", "why"):
             for written_at, path in _steps_in(self.path / folder):
                 if written_at > step or step == 0:
                     remove(path)

@@ -57,7 +57,7 @@ def as_started(config: Config) -> Config:
     if not ((run / "config.yaml").is_file() and metrics.is_file() and metrics.stat().st_size):
         return config
     config = config.model_copy(deep=True)
-    for old, new in zip(_components(_stored(run)), _components(config), strict=False):
+    for old, new in zip(_components(stored_config(run)), _components(config), strict=False):
         if old.get("name") == new.get("name") in CORRECTED:
             option, value = CORRECTED[old["name"]]
             if old[option] == value != new.get(option):
@@ -66,7 +66,7 @@ def as_started(config: Config) -> Config:
     return config
 
 
-def _stored(run: Path) -> Config:
+def stored_config(run: Path) -> Config:
     # Validating fills in the settings that later releases added.
     stored = validate(Config, read_yaml(run / "config.yaml"))
     for component in _components(stored):
@@ -80,7 +80,7 @@ def _components(config: Config) -> list[dict[str, Any]]:
 
 
 def check_same_settings(run: Path, config: Config, steps_done: int, follows_schedule: bool) -> None:
-    stored = _stored(run)
+    stored = stored_config(run)
     old, new = (dict(flatten(settings.model_dump(mode="json"))) for settings in (stored, config))
     fixed_length = follows_schedule or config.optim.decay or config.steps < steps_done
     free = FREE_TO_CHANGE if fixed_length else (*FREE_TO_CHANGE, "steps")
@@ -91,6 +91,17 @@ def check_same_settings(run: Path, config: Config, steps_done: int, follows_sche
     ]
     if differences:
         raise UserError("\n".join([f"{run} holds a run with other settings:", *differences, REMEDY.format(run)]))
+
+
+def differing_settings(first: Config, second: Config) -> dict[str, list[Any]]:
+    """Both values of each setting that bears on what two runs learn. None stands for an option that one lacks."""
+    one, other = (dict(flatten(config.model_dump(mode="json"))) for config in (first, second))
+    ignored = [*(pattern for pattern in FREE_TO_CHANGE if pattern != "data.train"), "eval.*"]
+    return {
+        key: [one.get(key), other.get(key)]
+        for key in one | other
+        if one.get(key) != other.get(key) and not any(fnmatch(key, pattern) for pattern in ignored)
+    }
 
 
 def check_same_data(run: Path, stored: dict[str, Any], data: dict[str, Any]) -> None:

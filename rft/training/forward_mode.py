@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 from rft.errors import UserError
 from rft.policy import Policy, Response
 from rft.policy.packing import micro_batches
-from rft.policy.policy import unsharded
+from rft.policy.policy import FILLER, unsharded
 
 ATTENTION_ELEMENTS = 1 << 26
 
@@ -28,6 +28,12 @@ def score_slopes(
     """
     starts = [0, *itertools.accumulate(len(response.tokens) for response in responses)]
     slopes = torch.zeros(3, starts[-1])
+
+    def fill(duals: dict[str, Tensor]) -> None:
+        for micro_batch in policy.ranks.share(micro_batches(responses, rows, policy.micro_batch_tokens)):
+            index = torch.cat([torch.arange(starts[row], starts[row + 1]) for row in micro_batch])
+            slopes[:, index] = _slopes(policy, duals, [responses[row] for row in micro_batch], temperature)
+
     # The fused attention kernels have no forward mode.
     with policy.whole(), forward_ad.dual_level(), sdpa_kernel(SDPBackend.MATH), _AttentionByHead():
         weights = {name: policy.model.get_parameter(name).detach() for name in direction}
@@ -35,18 +41,24 @@ def score_slopes(
             f"model.{name}": forward_ad.make_dual(weight, unsharded(direction[name].to(weight.dtype)))
             for name, weight in weights.items()
         }
-        for micro_batch in policy.ranks.share(micro_batches(responses, rows, policy.micro_batch_tokens)):
-            index = torch.cat([torch.arange(starts[row], starts[row + 1]) for row in micro_batch])
-            arguments = [responses[row] for row in micro_batch], temperature
-            try:
-                scores = torch.func.functional_call(policy, duals, arguments)
-            except NotImplementedError as error:
-                raise UserError(
-                    "this model has a layer without forward-mode derivatives, which attributing entropy to tokens "
-                    f"needs: {str(error).splitlines()[0]}\nWithout ledger.probes, ledger.every still gives totals"
-                ) from error
-            slopes[:, index] = torch.stack([forward_ad.unpack_dual(score).tangent for score in scores]).float().cpu()
+        policy.ranks.on_each(lambda: fill(duals))
     return policy.ranks.sum(slopes)
+
+
+def check_forward_mode(policy: Policy) -> None:
+    """A model that lacks it should fail at the start, and not at its first attributed step."""
+    score_slopes(policy, {name: w.detach() for name, w in policy.trained_parameters().items()}, [FILLER], [0], 1.0)
+
+
+def _slopes(policy: Policy, duals: dict[str, Tensor], responses: list[Response], temperature: float) -> Tensor:
+    try:
+        scores = torch.func.functional_call(policy, duals, (responses, temperature))
+    except NotImplementedError as error:
+        raise UserError(
+            "this model has a layer without forward-mode derivatives, which attributing entropy to tokens needs: "
+            f"{str(error).splitlines()[0]}\nWith ledger.probes=0, ledger.every still gives a step's totals"
+        ) from error
+    return torch.stack([forward_ad.unpack_dual(score).tangent for score in scores]).float().cpu()
 
 
 class _AttentionByHead(TorchFunctionMode):

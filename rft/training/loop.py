@@ -16,7 +16,6 @@ from rft.policy import Response, save_model
 from rft.reward import Rewards
 from rft.run.checkpoints import (
     find_checkpoint,
-    load_checkpoint,
     load_newest_sound,
     prune_checkpoints,
     save_checkpoint,
@@ -28,6 +27,7 @@ from rft.run.sameness import as_started, non_default_keys
 from rft.run.wandb import Mirror
 from rft.signals import Abandoned, StopRequest, catch_stop_signals
 from rft.training import ledger
+from rft.training.breakdown import write_breakdown
 from rft.training.build import build_trainer, load_data
 from rft.training.divergence import Diverged, require_finite
 from rft.training.health import Health
@@ -171,6 +171,7 @@ class Loop:
         if self._due(self.config.log.samples_every):
             rows = sample_rows(result, self.trainer.collector.codec, self.config.log.samples)
             write_jsonl(self.folder.path / "samples" / f"{step_name(self.step)}.jsonl", rows)
+        write_breakdown(self.folder.path, result, self.trainer.collector.codec)
         self.folder.append_metrics(self.history[-1])
         self.health.check(self.history)
 
@@ -199,10 +200,7 @@ class Loop:
             log.info(f"resuming after step {self.step}")
         elif source := self.config.init_from:
             parent = ranks.on_leader(lambda: find_checkpoint(source))
-            state = load_checkpoint(parent, trainer.optimizer.tensors(), ranks)
-            trainer.stream.position = state["position"]
-            if trainer.critic and state.get("has_critic"):
-                load_checkpoint(parent, trainer.critic.tensors(), ranks)
+            trainer.branch_from(parent)
             ranks.on_leader(lambda: folder.set_record(parent=str(parent)))
             log.info(f"starting from {parent}")
         ranks.on_leader(lambda: set_aside(faults))

@@ -13,6 +13,7 @@ from rft.config import Config
 from rft.policy import Policy, Response
 from rft.rollout import Request, Sampler, Sampling, request_seed
 from rft.rollout.prompts import PromptStream
+from rft.training.forward_mode import check_forward_mode
 
 SAMPLES = 2
 
@@ -38,6 +39,7 @@ class Probes:
         chosen = enumerate(np.resize(order, config.ledger.probes), start=1)
         self.requests = [Request(stream.usable[index][1], request_seed(number)) for number, index in chosen]
         self._last: Reading | None = None
+        check_forward_mode(policy)
 
     def read(self, step: int) -> Reading:
         """Under the current weights. One step's last reading serves as the next one's first."""

@@ -20,11 +20,14 @@ from rft.rollout import Sampling, request_seed
 from rft.rollout.collector import Collector, Group, describe_groups
 from rft.rollout.gap import compare_with_engine
 from rft.rollout.prompts import PromptStream
+from rft.run.checkpoints import load_checkpoint
 from rft.scoring import TokenScores
 from rft.training import ledger
+from rft.training.attribution import Attribution, Shares
 from rft.training.critic import Critic
 from rft.training.divergence import require_finite, weight_norm
 from rft.training.optimizer import Optimizer
+from rft.training.probes import Probes
 from rft.training.sensitivity import Sensitivity
 from rft.training.update import Batch, Updater
 
@@ -34,6 +37,8 @@ class Step:
     metrics: dict[str, Any]
     groups: list[Group]
     batch: Batch
+    shares: Shares | None = None
+    """If the step was attributed."""
 
 
 @dataclass
@@ -49,6 +54,7 @@ class Trainer:
     initial_model: Callable[[], Policy]
     """Loads it at the first call."""
     critic: Critic | None = None
+    probes: Probes | None = None
     initial_entropy: float | None = None
 
     def step(self, step: int) -> Step:
@@ -80,17 +86,19 @@ class Trainer:
         require_finite(step, ranks, advantages=batch.selection.plan.advantage)
 
         # Update, with the ledger reading entropy before and after.
-        ledger_due = config.ledger.every and step % config.ledger.every == 0
-        entry = ledger.Entry(sensitivity, batch) if ledger_due else None
+        ledger_due = step % (config.ledger.every or 1) == 0
+        entry = ledger.Entry(sensitivity, batch) if ledger_due and config.ledger.every else None
+        attribution = Attribution(self.probes, self.optimizer, responses, step) if ledger_due and self.probes else None
         updating_at = time.perf_counter()
-        update_metrics, trace = self.updater.update(batch)
+        update_metrics, trace = self.updater.update(batch, attribution.observe if attribution else None)
         loss, grad_norm = update_metrics["loss"], update_metrics["grad_norm"]
         require_finite(step, ranks, loss=loss, gradient=grad_norm, weights=weight_norm(self.optimizer))
         if self.critic:
             update_metrics |= self.critic.update(batch)
             require_finite(step, ranks, critic=update_metrics["critic/grad_norm"] + weight_norm(self.critic.optimizer))
         updated_at = time.perf_counter()
-        ledger_metrics = entry.close(trace) if entry else {}
+        shares = attribution.close() if attribution else None
+        ledger_metrics = (entry.close(trace) if entry else {}) | (shares.metrics if shares else {})
 
         metrics = {
             "step": step,
@@ -105,7 +113,7 @@ class Trainer:
             "time/update": updated_at - updating_at,
             "time/step": time.perf_counter() - started,
         }
-        return Step(metrics, groups, batch)
+        return Step(metrics, groups, batch, shares)
 
     def _score(self, step: int, groups: list[Group], sensitivity: Sensitivity) -> Rollout:
         optim, responses = self.config.optim, sensitivity.responses
@@ -154,6 +162,13 @@ class Trainer:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.stream.position, self.initial_entropy = state["position"], state["initial_entropy"]
         self.algorithm.load_state_dict(state["method"])
+
+    def branch_from(self, checkpoint: Path) -> None:
+        """Takes another run's weights, optimiser and data position, and its critic if both have one."""
+        state = load_checkpoint(checkpoint, self.optimizer.tensors(), self.policy.ranks)
+        self.stream.position = state["position"]
+        if self.critic and state.get("has_critic"):
+            load_checkpoint(checkpoint, self.critic.tensors(), self.policy.ranks)
 
 
 def _seed_global_generators(seed: int) -> None:

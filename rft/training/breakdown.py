@@ -1,0 +1,97 @@
+"""An attributed step as its file in `why/`: the tokens' shares, summed by what the tokens have in common."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rft.files import write_jsonl
+from rft.methods.base import group_advantages
+from rft.policy import Response, TextCodec
+from rft.run.folder import attribution_path
+from rft.training.attribution import Shares
+from rft.training.ledger import regions
+from rft.training.probes import Reading
+from rft.training.trainer import Step
+
+COMPLETIONS = 4
+
+
+def write_breakdown(run: Path, step: Step, codec: TextCodec) -> None:
+    """If the step was attributed. docs/entropy.md describes the keys."""
+    if step.shares:
+        write_jsonl(attribution_path(run, step.batch.rollout.step), [_breakdown(step, step.shares, codec)])
+
+
+def _breakdown(step: Step, shares: Shares, codec: TextCodec) -> dict[str, Any]:
+    rollout, responses = step.batch.rollout, step.batch.responses
+    advantage = step.batch.selection.plan.advantage
+    masks = {name.upper(): mask for name, mask in regions(advantage, rollout.logp, rollout.entropy).items()}
+    by_region = {name: shares.tokens[mask].sum().item() for name, mask in masks.items()}
+    if without_advantage := shares.tokens[advantage == 0].sum().item():
+        by_region["none"] = without_advantage
+    prompts = [group.problem.prompt for group in step.groups for _ in group.responses]
+
+    def by_token(values: Tensor) -> dict[str, float]:
+        sums = _sums(rollout.token.tolist(), values)
+        return _sums(map(codec.name, sums), list(sums.values()))
+
+    nats = {
+        "source": shares.source,
+        "region": by_region,
+        "token": by_token(shares.tokens),
+        "position": _by_position(responses, shares.tokens),
+        "prompt": _sums(prompts, torch.bincount(rollout.response, shares.tokens)),
+        "entropy_term/token": by_token(shares.entropy_term),
+        "entropy_term/position": _by_position(responses, shares.entropy_term) if shares.entropy_term.any() else {},
+        "measured/position": _change_by_position(shares.before, shares.after),
+    }
+    # Where the reward ignores the choice of token, this has mean 0, since E[log p + H] = 0 whatever came before.
+    agreement = rollout.per_token(group_advantages(rollout.rewards)) * (rollout.logp + rollout.entropy)
+    evidence = {"tokens": torch.ones_like(agreement), "agreement": agreement, "variance": agreement**2}
+    whole = shares.tokens + shares.entropy_term
+    largest = torch.bincount(rollout.response, whole.abs()).argsort(descending=True)[:COMPLETIONS].tolist()
+    return {
+        "step": rollout.step,
+        "probes": shares.before.prompts,
+        "before": shares.before.entropy.mean(),
+        "after": shares.after.entropy.mean(),
+        "nats": nats,
+        "positions": {name: _by_position(responses, values) for name, values in evidence.items()},
+        "completions": [_completion(step, whole, row, codec) for row in largest],
+    }
+
+
+def _sums(keys: Iterable[Hashable], values: Any) -> dict[Any, float]:
+    sums: dict[Hashable, float] = defaultdict(float)
+    for key, value in zip(keys, np.asarray(values).tolist(), strict=True):
+        if value:
+            sums[key] += value
+    return dict(sums)
+
+
+def _by_position(responses: list[Response], values: Any) -> dict[str, float]:
+    positions = np.concatenate([np.arange(len(response.tokens)) for response in responses])
+    return {str(position): total for position, total in enumerate(np.bincount(positions, np.asarray(values)).tolist())}
+
+
+def _change_by_position(before: Reading, after: Reading) -> dict[str, float]:
+    """Of each position's part in the mean entropy."""
+    signed = [-before.entropy / len(before.entropy), after.entropy / len(after.entropy)]
+    return _by_position(before.responses + after.responses, np.concatenate(signed))
+
+
+def _completion(step: Step, share: Tensor, row: int, codec: TextCodec) -> dict[str, Any]:
+    rollout, size = step.batch.rollout, len(step.groups[0].responses)
+    group, tokens = step.groups[row // size], rollout.response == row
+    columns = {"share": share, "advantage": step.batch.selection.plan.advantage, "s_centred": rollout.s_centred}
+    return {
+        "prompt": group.problem.prompt,
+        "reward": group.rewards[row % size],
+        "tokens": codec.pieces(step.batch.responses[row].tokens),
+        **{name: [float(f"{x:.4g}") for x in values[tokens].tolist()] for name, values in columns.items()},
+    }
