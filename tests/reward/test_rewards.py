@@ -1,6 +1,7 @@
 """Several rewards, the judge, and functions in TRL's form."""
 
 import json
+import shutil
 import textwrap
 from statistics import fmean
 
@@ -13,6 +14,7 @@ from rft.cli import main
 from rft.config import GraderSettings
 from rft.data import Problem
 from rft.plugins import load_plugin
+from rft.policy.lab import lab_tokenizer
 from rft.reward import Rewards
 from rft.reward.functions import Completions, TrainerState
 from rft.sweep.checks import check_inputs
@@ -249,3 +251,19 @@ def test_every_reward_of_trl_gives_what_it_gives_when_called_directly(tmp_path, 
         direct = load_plugin(f"theirs.py:{name}")(completions=messages, completion_ids=ids, solution=["$0.5$"] * 2)
         assert [verdict.metrics[f"reward/{name}"] for verdict in verdicts] == direct
         assert direct[0] > direct[1]
+
+
+def test_thinking_that_the_chat_template_opens_is_not_an_answer(tiny_model, tmp_path):
+    """The model's whole vocabulary is renamed to boxed answers, so that each response holds one."""
+    model = shutil.copytree(tiny_model, tmp_path / "model")
+    tokenizer = lab_tokenizer(["<think>", *(f"\\boxed{{{n}}}" for n in range(61))])
+    write(tmp_path / "one.jsonl", [{"problem": "Q", "answer": 1}])
+    for label, ending in [("open", "<think>"), ("plain", "A")]:
+        tokenizer.chat_template = "Q " + ending
+        tokenizer.save_pretrained(model)
+        command = ["eval", str(model), "--data", "one.jsonl", "--max-new-tokens", "1", "--out", ".", "--label", label]
+        assert main(command) == 0
+        unanswered = summary(tmp_path, label)["no_answer"]
+        assert main([*command, "--regrade"]) == 0
+        assert unanswered == summary(tmp_path, label)["no_answer"]
+        assert (unanswered == 8) == (label == "open")
