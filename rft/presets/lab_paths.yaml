@@ -3,7 +3,7 @@ base: lab
 model: lab:paths
 reward: paths
 out: runs/lab_paths
-steps: 1000
+steps: 800
 data: {train: paths, eval: [paths_test]}
 optim: {lr: 7e-4, decay: 0.5}
 eval: {every: 200}

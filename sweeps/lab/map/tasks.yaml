@@ -1,6 +1,6 @@
 # The map's tasks, with GRPO alone. They were chosen by this sweep's scores, before any other method ran on them.
 base: ../paths.yaml
-set: {optim.lr: 1e-3, data.eval: [paths_dev]}
+set: {steps: 400, optim.lr: 1e-3, data.eval: [paths_dev]}
 runs:
   survey_guided24: {paths: {nodes: 24, hops: 6, guided: 0.5, warm_start: 800}}
   survey_taught32: {paths: {nodes: 32, hops: 6, warm_start: 1200}}
