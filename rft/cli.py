@@ -14,6 +14,7 @@ from rft.files import NO_ROOM
 COMMANDS = {
     "demo": "train on the lab, with and without control, and draw the figure",
     "train": "train a model; run it again to resume",
+    "why": "say which sources and tokens moved a run's entropy",
     "eval": "evaluate a model or a run on benchmarks",
     "export": "write a run's or a checkpoint's model for from_pretrained",
     "grade": "grade a file of completions",

@@ -36,6 +36,8 @@ OPTIONS = {
     "entropic": {"target": 4.0, "tau": 0.02},
     "group_mask": {"probability": "low"},
     "steer": {"target": 4.0},
+    "pass_at_k": {"k": 2},
+    "pkpo": {"k": 2},
     "aec": {"target": 4.0},
     "clip_cov": {"share": 0.1, "low": 0.0},
     "kl_cov": {"share": 0.1},
@@ -55,12 +57,12 @@ UPDATES = {
     "no rank has a pass": ("untied", {}, {}, NO_ADVANTAGE, 1),
     "tied, ledger, kl, recomputed": (
         "tied",
-        {"ledger": {"every": 1}, "optim": {"kl": 0.1}, "compute": {"activation_checkpointing": True}},
+        {"ledger": {"every": 1, "probes": 3}, "optim": {"kl": 0.1}, "compute": {"activation_checkpointing": True}},
         {},
         UNEVEN,
         2,
     ),
-    "lora": ("tied", {"lora": {"rank": 3}, "ledger": {"every": 1}, "optim": {"kl": 0.1}}, {}, UNEVEN, 2),
+    "lora": ("tied", {"lora": {"rank": 3}, "ledger": {"every": 1, "probes": 1}, "optim": {"kl": 0.1}}, {}, UNEVEN, 2),
     "own attention": ("tied", {"compute": {"share_prefixes": False}}, {}, UNEVEN, 1),
 }
 LORA_RUN = "lora.rank=3", "steps=2", "data.eval=[]", "optim.lr=1e-3", "compute.activation_checkpointing=true"
@@ -141,6 +143,8 @@ def alone(config):
 def assert_same_metrics(rows, expected):
     assert len(rows) == len(expected)
     for row, wanted in zip(rows, expected, strict=True):
+        # A run that starts with evaluation off has no scores of its first weights.
+        wanted = {key: value for key, value in wanted.items() if key in row or not key.startswith("initial/")}
         assert row == pytest.approx(wanted, rel=1e-3, abs=1e-5)
 
 
@@ -177,6 +181,12 @@ def test_an_update_on_two_ranks_equals_one_process(pair, updates, name):
 @pytest.mark.parametrize("name", sorted(BUILT_IN.keys() - {"grpo"}))
 def test_the_method_acted_in_that_update(pair, name):
     assert pair(name)[0]["metrics"][-1]["touched_frac"] > 0
+
+
+@pytest.mark.parametrize("name", ["tied, ledger, kl, recomputed", "lora"])
+def test_tokens_have_the_same_shares_on_two_ranks(pair, updates, name):
+    expected = updates[name](ALONE)["shares"].tokens
+    assert max(distance(rank["shares"].tokens, expected) for rank in pair(name)) < 1e-3
 
 
 def test_the_controller_acts_alike_on_both_ranks(pair):

@@ -71,6 +71,12 @@ def test_a_stopped_run_resumes_to_the_released_metrics(in_stored, name):
 
 
 @pytest.mark.parametrize("name", released.RUNS)
+def test_a_run_replays_from_its_start_to_say_why(in_stored, name, capsys):
+    assert rft.cli.main(["why", f"finished/{name}", "--probes", "2"]) == 0
+    assert "the replay matched the logged metrics" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", released.RUNS)
 def test_a_new_run_gives_the_released_metrics(in_stored, name):
     assert_same_metrics(released.train(name, "new").folder, f"finished/{name}")
 

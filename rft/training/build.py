@@ -28,6 +28,7 @@ from rft.rollout.collector import Collector
 from rft.rollout.prompts import PromptStream
 from rft.training.critic import Critic
 from rft.training.optimizer import Optimizer
+from rft.training.probes import Probes
 from rft.training.trainer import Trainer
 from rft.training.update import Updater
 
@@ -109,7 +110,10 @@ def build_trainer(config: Config, algorithm: Algorithm, data: Data, rewards: Rew
     optimizer = Optimizer(policy, config.optim)
     collector = Collector(_sampler(config, source, policy, codec, longest), codec, rewards, ranks)
     updater = Updater(policy, reference, optimizer, algorithm, config)
-    return Trainer(config, policy, optimizer, algorithm, stream, collector, updater, held_out, initial_model, critic)
+    probes = Probes(config, stream, collector.sampler, policy) if config.ledger.probes else None
+    return Trainer(
+        config, policy, optimizer, algorithm, stream, collector, updater, held_out, initial_model, critic, probes
+    )
 
 
 @contextmanager

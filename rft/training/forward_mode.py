@@ -1,7 +1,8 @@
 """How every token's scores change as the weights move in one direction: one Jacobian-vector product."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -34,8 +35,7 @@ def score_slopes(
             index = torch.cat([torch.arange(starts[row], starts[row + 1]) for row in micro_batch])
             slopes[:, index] = _slopes(policy, duals, [responses[row] for row in micro_batch], temperature)
 
-    # The fused attention kernels have no forward mode.
-    with policy.whole(), forward_ad.dual_level(), sdpa_kernel(SDPBackend.MATH), _AttentionByHead():
+    with policy.whole(), forward_ad.dual_level(), _unfused(policy.model):
         weights = {name: policy.model.get_parameter(name).detach() for name in direction}
         duals = {
             f"model.{name}": forward_ad.make_dual(weight, unsharded(direction[name].to(weight.dtype)))
@@ -59,6 +59,18 @@ def _slopes(policy: Policy, duals: dict[str, Tensor], responses: list[Response],
             f"{str(error).splitlines()[0]}\nWith ledger.probes=0, ledger.every still gives a step's totals"
         ) from error
     return torch.stack([forward_ad.unpack_dual(score).tangent for score in scores]).float().cpu()
+
+
+@contextmanager
+def _unfused(model: Any) -> Iterator[None]:
+    """The fused kernels for attention and for a mixture of experts have no forward mode."""
+    experts = model.get_experts_implementation()
+    model.set_experts_implementation("eager")
+    try:
+        with sdpa_kernel(SDPBackend.MATH), _AttentionByHead():
+            yield
+    finally:
+        model.set_experts_implementation(experts)
 
 
 class _AttentionByHead(TorchFunctionMode):

@@ -55,7 +55,8 @@ def given_steps(config, method, rollout, steps, ranks):
         local_shard(tensor).copy_(start[name])
     algorithm = trainer.updater.algorithm = build_algorithm(method)
     trainer = replace(trainer, algorithm=algorithm, collector=rollout)
-    rows = [trainer.step(step + 1).metrics for step in range(steps)]
+    results = [trainer.step(step + 1) for step in range(steps)]
+    rows = [result.metrics for result in results]
 
     def flat(kind):
         tensors = [tensor for name, tensor in trainer.optimizer.tensors().items() if name.startswith(kind)]
@@ -63,6 +64,7 @@ def given_steps(config, method, rollout, steps, ranks):
 
     return {
         "metrics": [{key: value for key, value in row.items() if not key.startswith("time/")} for row in rows],
+        "shares": results[-1].shares,
         "state": algorithm.state_dict(),
         "weights": flat("weight/"),
         "gradients": flat("exp_avg/"),

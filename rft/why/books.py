@@ -1,0 +1,105 @@
+"""A run's attributed steps, summed over a span of steps. It needs no torch."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rft.config import Config
+from rft.errors import UserError
+from rft.run.folder import attribution_path, read_jsonl, read_record
+from rft.run.sameness import stored_config
+
+BY = ("source", "region", "token", "position", "prompt")
+Tables = dict[str, dict[str, float]]
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    path: Path
+    config: Config
+    record: dict[str, Any]
+    metrics: dict[int, dict[str, Any]]
+    """By step."""
+
+    @classmethod
+    def open(cls, path: Path) -> "StoredRun":
+        if not path.is_dir():
+            raise UserError(f"there is no folder {path}")
+        if not (record := read_record(path)) or not (path / "config.yaml").is_file():
+            inside = sorted(path.glob("*/run.json"))
+            remedy = f"Choose one in it, such as {inside[0].parent}" if inside else "Only those can be replayed"
+            raise UserError(f"{path} is not a run of `rft train`, which has run.json and config.yaml. {remedy}")
+        if not (metrics := {row["step"]: row for row in read_jsonl(path / "metrics.jsonl", until_step=np.inf)}):
+            raise UserError(f"{path} has not finished a step yet")
+        return cls(path, stored_config(path), record, metrics)
+
+    def check_has(self, flag: str, step: int) -> None:
+        if step not in self.metrics:
+            raise UserError(f"{flag}: {self.path} has no step {step}. It has steps 1 to {max(self.metrics)}")
+
+    def attributed(self, steps: range) -> list[int]:
+        return [step for step in steps if attribution_path(self.path, step).exists()]
+
+    def to_replay(self, steps: range, estimate: bool) -> list[int]:
+        """With `estimate`, a run that chose to attribute every Nth step lets each stand for those around it."""
+        ledger = self.config.ledger
+        reach = max(ledger.every, 1) if estimate and ledger.probes else 1
+        covered = {near for step in self.attributed(steps) for near in range(step - reach + 1, step + reach)}
+        return [step for step in steps if step not in covered]
+
+
+@dataclass(frozen=True)
+class Books:
+    steps: range
+    attributed: int
+    """If that is fewer than the steps, every sum is an estimate."""
+    probes: set[int]
+    before: float
+    after: float
+    nats: Tables
+    """Each table maps a name to its part in the change of entropy."""
+    positions: Tables
+    """Sums over the attributed steps' tokens at each position, which show whether the reward depends on them."""
+
+    @property
+    def measured(self) -> float:
+        return sum(self.nats["source"].values())
+
+
+def sum_books(run: StoredRun, steps: range) -> Books:
+    """Each step that is not attributed counts as the nearest that is."""
+    attributed = run.attributed(steps)
+    borders = np.convolve(attributed, [0.5, 0.5])[1:-1]
+    weights = Counter(attributed[index] for index in np.searchsorted(borders, steps))
+    nats: Tables = {name: {} for name in BY}
+    positions: Tables = {}
+    ends, probes = [], set()
+    for step in attributed:
+        path = attribution_path(run.path, step)
+        try:
+            entry = json.loads(path.read_bytes())
+            _add(nats, entry["nats"], weights[step])
+            _add(positions, entry["positions"], 1)
+            ends += [float(entry["before"]), float(entry["after"])]
+            probes.add(int(entry["probes"]))
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise UserError(f"{path} is damaged. Delete it, and its step will be replayed") from None
+    return Books(steps, len(attributed), probes, ends[0], ends[-1], nats, positions)
+
+
+def difference(first: Tables, second: Tables) -> Tables:
+    tables: Tables = {}
+    _add(tables, first, 1)
+    _add(tables, second, -1)
+    return tables
+
+
+def _add(totals: Tables, tables: Tables, weight: float) -> None:
+    for title, table in tables.items():
+        total = totals.setdefault(title, {})
+        for name, value in table.items():
+            total[name] = total.get(name, 0.0) + weight * value

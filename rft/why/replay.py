@@ -1,0 +1,125 @@
+"""Attributes steps after the fact, by taking them again from the nearest checkpoint. It writes only to `why/`."""
+
+import logging
+import math
+from collections.abc import Sequence
+from contextlib import ExitStack
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from rft.config import Config
+from rft.distributed import Ranks, join_ranks
+from rft.errors import UserError
+from rft.plugins import plugin_digests
+from rft.presets import load_config
+from rft.run.checkpoints import load_checkpoint
+from rft.run.folder import checkpoints_of, step_of
+from rft.training.breakdown import write_breakdown
+from rft.training.build import load_data, open_trainer
+from rft.training.progress import progress_bar
+from rft.training.trainer import Trainer
+from rft.why.books import StoredRun
+
+log = logging.getLogger(__name__)
+
+CHECKED = ("tokens", "reward", "entropy", "grad_norm")
+TOLERANCE = 1e-3
+PLAIN_STEPS_PER_ATTRIBUTED = 3
+FEWEST_PROBES, MOST_PROBES = 16, 128
+
+
+def replay(gaps: Sequence[tuple[StoredRun, list[int]]], probes: int | None) -> None:
+    """Each run with the steps to attribute. With several ranks, each calls it."""
+    configs = [run.config for run, _ in gaps]
+    probes = probes or max(config.ledger.probes for config in configs)
+    probes = probes or min(max(configs[0].rollout.prompts, FEWEST_PROBES), MOST_PROBES)
+    with join_ranks(configs[0].compute) as ranks:
+        for run, wanted in gaps:
+            changes = {"ledger": {"every": 0, "probes": probes}, "data.eval": [], "out": str(run.path)}
+            try:
+                _replay(run, load_config(None, run.config.model_dump(mode="json"), changes), set(wanted), ranks)
+            except UserError as error:
+                raise UserError(f"cannot replay {run.path}: {error}") from error
+
+
+def _replay(run: StoredRun, config: Config, wanted: set[int], ranks: Ranks) -> None:
+    saved = {step_of(path): path for path in checkpoints_of(run.path)}
+    route = _route(wanted, set(saved))
+    if ranks.leader:
+        _announce(run, route, wanted)
+    with ExitStack() as held:
+        try:
+            trainer = held.enter_context(open_trainer(config))
+        except UserError as error:
+            raise UserError(f"{error}\nPaths in its config.yaml count from where `rft train` was run") from error
+        show = held.enter_context(progress_bar(config.model_copy(update={"steps": len(route)}), 0, ranks.leader))
+        probes = trainer.probes
+        for done, step in enumerate(route, start=1):
+            if step - 1 in saved:
+                trainer.load_state_dict(load_checkpoint(saved[step - 1], trainer.tensors(), ranks))
+            elif step == 1 and config.init_from:
+                trainer.branch_from(_parent(run))
+            trainer.probes = probes if step in wanted else None
+            result = trainer.step(step)
+            _check(run, trainer, result.metrics)
+            ranks.on_leader(lambda: write_breakdown(run.path, result, trainer.collector.codec))  # noqa: B023
+            if ranks.leader:
+                show(result.metrics | {"step": done})
+    if ranks.leader:
+        log.info(f"the replay matched the logged metrics at every step, and is kept in {run.path / 'why'}")
+
+
+def _route(wanted: set[int], saved: set[int]) -> list[int]:
+    """The wanted steps, and those that lead up to each from the latest checkpoint before it."""
+    route: set[int] = set()
+    for step in sorted(wanted):
+        while step and step not in route:
+            route.add(step)
+            step = 0 if step - 1 in saved else step - 1
+    return sorted(route)
+
+
+def _announce(run: StoredRun, route: list[int], wanted: set[int]) -> None:
+    seconds = sum(
+        run.metrics.get(step, {}).get("time/step", 0) * (PLAIN_STEPS_PER_ATTRIBUTED if step in wanted else 1)
+        for step in route
+    )
+    lead_up = f", and {len(route) - len(wanted)} that lead up to them" if len(route) > len(wanted) else ""
+    log.info(
+        f"replaying {len(wanted)} steps of {run.path}{lead_up}: about {timedelta(seconds=math.ceil(seconds))} "
+        "on the machine that trained it. Ctrl-C keeps the steps that are done"
+    )
+
+
+def _parent(run: StoredRun) -> Path:
+    if not (parent := Path(run.record.get("parent") or str(run.config.init_from))).is_dir():
+        raise UserError(f"it began at {parent}, which is gone. Give a --from that follows one of its own checkpoints")
+    return parent
+
+
+def _check(run: StoredRun, trainer: Trainer, replayed: dict[str, Any]) -> None:
+    step = replayed["step"]
+    if step not in run.metrics:
+        raise UserError(f"metrics.jsonl lacks step {step} to check the replay against")
+    for key in CHECKED:
+        logged = run.metrics[step].get(key)
+        if logged is not None and not math.isclose(replayed[key], logged, rel_tol=TOLERANCE, abs_tol=1e-7):
+            raise UserError(
+                f"at step {step}, {key} is {replayed[key]:.6g} and the run logged {logged:.6g}. "
+                f"{_likely_cause(run, trainer.config)}.\nAny earlier steps are kept. To attribute a like run as it "
+                f"trains: rft train {run.path / 'config.yaml'} ledger.probes={trainer.config.ledger.probes} out=NEW"
+            )
+
+
+def _likely_cause(run: StoredRun, config: Config) -> str:
+    then = run.record.get("plugins", {})
+    changed = [spec for spec, digest in plugin_digests(then).items() if digest != then[spec]]
+    if run.record.get("data", {}).get("train", {}).get("fingerprint") != load_data(config).train.fingerprint:
+        changed.append(config.data.train)
+    if changed:
+        return f"Since the run, there have been changes to {', '.join(changed)}"
+    return (
+        "A replay needs the same model, a reward that repeats itself, and the same rounding: "
+        "the same device, threads and number of ranks, and kernels that are deterministic"
+    )
