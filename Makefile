@@ -27,7 +27,7 @@ reproduce: install
 	$(MAKE) tables figures
 
 reproduce-%:
-	for sweep in sweeps/lab/$*/*.yaml; do $(BIN)/rft sweep $$sweep --local --out $(RUNS) || exit; done
+	for sweep in $(wildcard sweeps/lab/$*/*.yaml sweeps/lab/$*.yaml); do $(BIN)/rft sweep $$sweep --local --out $(RUNS) || exit; done
 	$(if $(PROBE_$*),$(BIN)/python -m experiments.$*.$(PROBE_$*))
 	$(BIN)/python -m experiments.collect $(RUNS) $*
 

@@ -27,8 +27,9 @@ def sources(name: str, runs: Path) -> dict[str, list[Path]]:
     """The run folders of each sweep that `name` covers, and of each probe, which writes to `RUNS/EXPERIMENT.PROBE/`."""
     experiment, _, sweep = name.partition("/")
     folder, pattern = SWEEPS / experiment, sweep or "*"
-    # An experiment of one sweep needs no folder.
-    files = sorted(folder.glob(f"{pattern}.yaml") if folder.is_dir() else SWEEPS.glob(f"{name}.yaml"))
+    # An experiment's main sweep may stand beside its folder, under the same name.
+    candidates = [*SWEEPS.glob(f"{experiment}.yaml"), *sorted(folder.glob("*.yaml"))]
+    files = [file for file in candidates if fnmatchcase(file.stem, pattern)]
     found = {file.stem: [run.folder for run in load_sweep(file, runs, {}).runs] for file in files}
     found |= {probe.suffix[1:]: sorted(probe.iterdir()) for probe in runs.glob(f"{experiment}.{pattern}")}
     if not found:

@@ -15,5 +15,8 @@ steering/*tuning: *search
 "*/*tuning*": &thinned {keys: [entropy, reward, control/target, eval/*], every: 10}
 "*/pilot*": *thinned
 
+headline/headline: {keys: [entropy, reward, control/target, control/alpha, eval/*], all_counts: true}
+map/*: *thinned
+
 "*":
   keys: [entropy, reward, reward/*, grad_norm, response_length, clip_frac, dropped_frac, clip/*, control/*, ledger/*, eval/*, time/step]

@@ -85,6 +85,7 @@ class Claim:
     figure: str | None = None
     headline: bool = False
     """Shown in the repository's README."""
+    lab: str = "Countdown"
 
     @property
     def verdict(self) -> Conclusion:

@@ -1,6 +1,7 @@
 """What the claims measure. Each effect is paired by seed, and has a 95% interval."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,8 @@ import pandas as pd
 from analysis.arms import Arm
 from analysis.findings.claims import PERCENT, POINTS, Effect, Unit
 from analysis.results import Result, final_result
-from analysis.runs import Run
-from analysis.stats import Estimate, difference, mean_of_seeds
+from analysis.runs import Evaluation, Run
+from analysis.stats import Estimate, difference, mean_of_seeds, pass_at_k
 
 Span = tuple[float, float]
 """A part of a run, in fractions of its steps."""
@@ -79,6 +80,31 @@ def avg_gap(arm: Arm, other: Arm) -> Effect:
 
 def pass_gap(arm: Arm, other: Arm) -> Effect:
     return score_gap(arm, other, lambda result: result.scores(result.exam.samples))
+
+
+def tuning_score(evaluation: Evaluation) -> float:
+    """The mean of avg@k and pass@k."""
+    samples = evaluation.exam.samples
+    return float(np.mean([pass_at_k(evaluation.correct, samples, k) for k in (1, samples)]))
+
+
+def scored_on(arm: Arm, benchmark: str) -> Arm:
+    """The arm without its other held-out sets."""
+    return replace(arm, runs=[replace(run, evaluations=_taken(run, benchmark)) for run in arm.runs])
+
+
+def stopped_early(arm: Arm, dev: str, test: str) -> Arm:
+    """As if each seed had ended with the weights of its best step on `dev`."""
+
+    def stopped(run: Run) -> Run:
+        best = max(_taken(run, dev), key=tuning_score).step
+        return replace(run, evaluations=[replace(e, step=run.step) for e in _taken(run, test) if e.step == best])
+
+    return Arm(f"{arm.label}, stopped early", arm.settings, list(map(stopped, arm.runs)))
+
+
+def _taken(run: Run, benchmark: str) -> list[Evaluation]:
+    return [evaluation for evaluation in run.evaluations if evaluation.exam.benchmark == benchmark]
 
 
 def same_seed(arm: Arm, run: Run) -> Run:

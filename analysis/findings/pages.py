@@ -1,4 +1,4 @@
-"""Fills the generated blocks of the READMEs. A block runs from `<!-- generated: NAME -->` to `<!-- end -->`."""
+"""Fills the pages' generated blocks. A block runs from `<!-- generated: NAME -->` to `<!-- end -->`."""
 
 import re
 from collections import Counter
@@ -15,13 +15,15 @@ MARKS = {"reproduced": "✓", "not reproduced": "✗", "inconclusive": "?"}
 
 
 def pages(found: Mapping[Path, Findings], readme: Path) -> dict[Path, str]:
-    """What each experiment's README, and the repository's, should say."""
-    texts = {readme: _filled(readme, {"glance": _glance(found, readme.parent)})}
+    """What each experiment's pages, and the repository's README, should say."""
+    texts = _filled([readme], {"glance": _glance(found, readme.parent)})
     for experiment, findings in found.items():
         blocks = {table.name: to_markdown(table) for table in findings.tables}
-        if findings.claims:
-            blocks["claims"] = claims_table(findings.claims, f"../../figures/{experiment.name}")
-        texts[experiment / "README.md"] = _filled(experiment / "README.md", blocks)
+        for number, lab in enumerate(dict.fromkeys(claim.lab for claim in findings.claims)):
+            claims = [claim for claim in findings.claims if claim.lab == lab]
+            name = f"claims_{lab.lower()}" if number else "claims"
+            blocks[name] = claims_table(claims, f"../../figures/{experiment.name}")
+        texts |= _filled(sorted(experiment.glob("*.md")), blocks)
     return texts
 
 
@@ -49,19 +51,28 @@ def _glance(found: Mapping[Path, Findings], root: Path) -> str:
         if not findings.claims:
             continue
         counts = Counter(claim.verdict for claim in findings.claims)
-        headlines = [f"{escape_markdown(c.text)}: **{c.verdict}**" for c in findings.claims if c.headline]
+        headlines = [
+            f"{escape_markdown(claim.text)}: **{claim.verdict}** on {claim.lab}"
+            for claim in findings.claims
+            if claim.headline
+        ]
         link = f"[{findings.title}]({experiment.relative_to(root).as_posix()})"
         tally = [f"{verdict}: {counts[verdict]}" for verdict in CONCLUSIONS if counts[verdict]]
         rows.append([link, "<br>".join(headlines), "<br>".join(tally)])
-    return _table(["experiment", "main claims, at lab scale", "all claims"], rows)
+    return _table(["experiment", "main claims", "all claims"], rows)
 
 
 def _table(header: list[str], rows: Iterable[list[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
 
 
-def _filled(page: Path, blocks: Mapping[str, str]) -> str:
-    text = page.read_text(encoding="utf-8")
-    if strays := {match[2] for match in BLOCK.finditer(text)} ^ set(blocks):
-        raise UserError(f"{page} and the findings disagree on these generated blocks: {', '.join(sorted(strays))}")
-    return BLOCK.sub(lambda match: f"{match[1]}\n{blocks[match[2]]}\n{match[3]}", text)
+def _filled(files: Sequence[Path], blocks: Mapping[str, str]) -> dict[Path, str]:
+    """A block may stand on any of the pages."""
+    texts = {file: file.read_text(encoding="utf-8") for file in files}
+    if strays := {match[2] for text in texts.values() for match in BLOCK.finditer(text)} ^ set(blocks):
+        names = ", ".join(sorted(strays))
+        raise UserError(f"The pages in {files[0].parent} and the findings disagree on these generated blocks: {names}")
+    return {
+        file: BLOCK.sub(lambda match: f"{match[1]}\n{blocks[match[2]]}\n{match[3]}", text)
+        for file, text in texts.items()
+    }

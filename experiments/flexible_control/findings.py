@@ -15,14 +15,13 @@ from analysis.findings.effects import (
     mean,
     pass_gap,
     ratio,
-    same_seed,
     since_start,
     steps_of,
 )
 from analysis.findings.experiment import Findings, Results
 from analysis.findings.tables import score_table, tuning_table
-from analysis.runs import Run
 from analysis.tables import Row, Table, estimate_cell
+from experiments.flexible_control.shared import MIDDLE, distance_from_band, phase_two, regions
 
 REGIMES = {
     "few_updates": "4 updates",
@@ -38,12 +37,11 @@ REGIMES = {
     "mostly_noise": "tight, 80% noise",
     "wholly_noise": "tight, 100% noise",
 }
-LOWERS = {"e1": True, "e2": False, "e3": False, "e4": True}
-MIDDLE = 0.4, 0.5
 
 
 def findings(results: Results) -> Findings:
-    parts = [threshold_effect(results), regions(results), thresholds(results), schedules(results), comparison(results)]
+    by_region = regions(results, "", "grpo_noisy")
+    parts = [threshold_effect(results), by_region, thresholds(results), schedules(results), comparison(results)]
     return Findings.join("Flexible entropy control", parts)
 
 
@@ -85,32 +83,6 @@ def threshold_effect(results: Results) -> Findings:
     return Findings([], [table], {"threshold_effect": figure})
 
 
-def regions(results: Results) -> Findings:
-    readings = {
-        "clip": ("a wider clip", "its clip is widened to 0.3", results.arm("grpo_noisy", "no region")),
-        "freeze": (
-            "the others frozen",
-            "it alone trains on once a token has moved",
-            results.arm("frozen", "no region"),
-        ),
-    }
-    claims, panels = [], []
-    for others, (title, text, baseline) in readings.items():
-        arms = {region: results.arm(f"region_others-{others}_region-{region}", region.upper()) for region in LOWERS}
-        claims.append(
-            Claim(
-                f"E1 and E4 lower entropy, and E2 and E3 raise it, if a region means that {text}",
-                "Figure 2c",
-                "Entropy against the same run with no region.",
-                [(below if LOWERS[name] else above)(arm.label, against(arm, baseline)) for name, arm in arms.items()],
-                "regions",
-            )
-        )
-        pens = plots.assign_pens([*arms.values(), results.arm("grpo_noisy")]).values()
-        panels.append(plots.curves(f"Entropy: {title}", dict(zip([*arms.values(), baseline], pens, strict=True))))
-    return Findings(claims, figures={"regions": plots.figure(*panels, shared_legend=True)})
-
-
 def thresholds(results: Results) -> Findings:
     claims, panels = [], []
     for regime, reward in (("tight", "the true reward"), ("noisy", "a noisy reward"), ("random", "a random reward")):
@@ -149,18 +121,6 @@ def schedules(results: Results) -> Findings:
     for arm in ratios:
         arm.label = f"{arm.settings['method.phase_ratio']:g}"
 
-    def phase_two(arm: Arm) -> Test:
-        """The factor by which entropy changes over phase II, relative to GRPO's."""
-        middle, end = mean("entropy", steps_of(arm, MIDDLE)), mean("entropy", steps_of(arm, END))
-
-        def change(run: Run) -> float:
-            return end(run) / middle(run)
-
-        return below(arm.label, ratio(arm, change, lambda run: change(same_seed(grpo, run))))
-
-    def outside_band(run: Run) -> float:
-        return run.series("control/miss").abs().mean()
-
     first, dip, peak = (mean("entropy", steps_of(formula[1], span)) for span in ((0, 0.05), (0.2, 0.3), MIDDLE))
     early, late = (mean("clip_frac", steps_of(formula[0], span)) for span in ((0, 0.2), END))
     claims = [
@@ -196,7 +156,7 @@ def schedules(results: Results) -> Findings:
                 f"Phase II brings it down, as {reading} describes it",
                 "section 4.2",
                 "The factor by which entropy changes over phase II, against GRPO's.",
-                [phase_two(arm) for arm in arms],
+                [phase_two(arm, grpo) for arm in arms],
                 "schedules",
             )
             for reading, arms in (("the formula", formula), ("the prose", prose))
@@ -205,7 +165,7 @@ def schedules(results: Results) -> Findings:
             "OD keeps entropy near its band",
             "Figure 10",
             "The mean relative distance from the band, which is 0 inside it.",
-            [below("distance", level(od, outside_band), 0.1)],
+            [below("distance", level(od, distance_from_band), 0.1)],
             "schedules",
         ),
         Claim(
