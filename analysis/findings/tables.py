@@ -44,8 +44,8 @@ def tuning_table(arms: Sequence[Arm], name: str = "tuning", title: str = "Settin
         scores["mean"] = sum(scores.values()) / 2
         cells = {("dev", metric): Cell(f"{score:.1f}", score) for metric, score in scores.items()}
         rows.append(Row({"setting": arm.label}, cells | {("final", "entropy"): _final_entropy(arm)}))
-    seeds = ", ".join(map(str, result.seeds))
-    note = f"Scores in percent on {result.exam.benchmark}, with seed{'s' * (len(result.seeds) > 1)} {seeds}. No other table uses either."
+    seeds = "seed" + "s" * (len(result.seeds) > 1) + " " + ", ".join(map(str, result.seeds))
+    note = f"Scores in percent on {result.exam.benchmark}, with {seeds}. No other table uses either."
     return Table(name, title, list(rows[0].cells), rows, [note])
 
 
