@@ -5,6 +5,7 @@
 
 # Probes have few rows, and keys of their own.
 "*/first_order": {keys: ["*"]}
+"*/shares": {keys: [entropy, reward, dropped_frac, ledger/measured, ledger/probes/*, spearman/*, top_share/*, redone/*, eval/*]}
 "*/threshold_effect": {keys: ["*"]}
 
 # Searches for settings. The tables of the first four average entropy over every step.
