@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any
 
 from rft.data import Problem, ProblemSet, load_problems
@@ -136,11 +137,11 @@ class BatchFunction:
     def start(self, groups: Sequence[Completions], state: TrainerState) -> Callable[[], list[Verdict]]:
         """Calls the function, and returns what waits for its verdicts. A reward of NaN does not apply."""
         texts = [text for group in groups for text in group.texts]
-        metrics: dict[str, float] = {}
+        logged: dict[str, list[float]] = {}
         extra: dict[str, list[Any]] = {}
         arguments = self._arguments(groups) | {
             "trainer_state": state,
-            "log_metric": lambda name, value: metrics.update({str(name): float(value)}),
+            "log_metric": lambda name, value: logged.setdefault(str(name), []).append(float(value)),
             "log_extra": lambda name, values: extra.setdefault(str(name), []).extend(values),
         }
         self.require(arguments, "saved completions")
@@ -154,9 +155,10 @@ class BatchFunction:
         def wait() -> list[Verdict]:
             with _explained(self.spec, lambda: place):
                 rewards = self._numbers(_finish(result), texts)
-            logged = {name: values for name, values in extra.items() if len(values) == len(texts)}
+            metrics = {name: fmean(values) for name, values in logged.items()}
+            columns = {name: values for name, values in extra.items() if len(values) == len(texts)}
             return [
-                replace(_verdict(reward), metrics=metrics, extra={name: str(logged[name][n]) for name in logged})
+                replace(_verdict(reward), metrics=metrics, extra={name: str(columns[name][n]) for name in columns})
                 for n, reward in enumerate(rewards)
             ]
 

@@ -39,7 +39,8 @@ def only_long(completions, **kwargs):
 
 def spy(completions, log_metric, log_extra, **kwargs):
     calls.append({"completions": completions, **kwargs})
-    log_metric("entropy", 7)
+    log_metric("entropy", 6)
+    log_metric("entropy", 8)
     log_extra("length", list(map(len, completions)))
     return [len(ids) % 2 for ids in kwargs["completion_ids"]]
 
