@@ -51,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.addHandler(messages := Messages())
     options = {"select_on": args.select_on, "baseline": args.baseline, "metrics": args.metric}
     choose = partial(select, checkpoint=args.checkpoint, **options)
-    has_options = args.checkpoint != "last" or any(options.values())
+    has_options, reported = args.checkpoint != "last" or any(options.values()), []
     try:
         if args.readmes:
             if args.command != "tables" or args.dirs or args.out or has_options:
@@ -66,7 +66,10 @@ def main(argv: Sequence[str] | None = None) -> int:
                 _figures(study, out)
             else:
                 _report(study, out, messages.lines)
+                reported.append(study)
             messages.lines.clear()
+        if reported and not args.dirs:
+            _index(reported, out)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (UserError, OSError) as error:
@@ -211,9 +214,16 @@ def _report(study: Study, out: Path, messages: list[str]) -> None:
     from analysis.report import render_report
 
     tables = our_tables(study.selection) + study.published
-    page = render_report(study.title, study.selection, tables, messages)
+    index = "../" * len(study.folder.parts) + "index.html" if study.folder.parts else None
+    page = render_report(study.title, study.selection, tables, messages, index)
     # A token can be half a character.
     print(_write(out / study.folder / "report.html", page.encode(errors="replace")))
+
+
+def _index(studies: Sequence[Study], out: Path) -> None:
+    from analysis.report import render_index
+
+    print(_write(out / "index.html", render_index({study.folder: study.selection for study in studies}).encode()))
 
 
 def _write(path: Path, content: bytes) -> Path:

@@ -1,7 +1,7 @@
 """One HTML page that needs no other file, no network and no script."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import jinja2
@@ -18,22 +18,18 @@ from analysis.tables import Table
 MOST_WARNINGS = 20
 
 
-def render_report(title: str, selection: Selection, tables: Sequence[Table], messages: list[str]) -> str:
-    """`messages` is the analysis's own log. It is read last, since drawing can add to it."""
+def render_report(
+    title: str, selection: Selection, tables: Sequence[Table], messages: list[str], index: str | None = None
+) -> str:
+    """`messages` is the analysis's own log. It is read last, since drawing can add to it. `index` is a link."""
     figures = [(drawing, _encoded(drawing)) for drawing in render_figures(selection, ["png"])]
     explained = accounts(selection.arms)
     stacks = render_named({str(number): account.figure() for number, account in enumerate(explained)}, ["png"])
     runs = [(arm, run) for arm in selection.arms for run in arm.runs if arm.method]
     warnings = [(run, lines) for _, run in runs if (lines := read_lines(run.path / "warnings.jsonl"))]
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"show": show, "spelt": spelt, "spans": benchmark_spans, "latest": _latest, "short": _short}
-    return environment.get_template("report.html").render(
+    return _template("report.html").render(
         title=title,
+        index=index,
         selection=selection,
         runs=runs,
         tables=tables,
@@ -46,6 +42,25 @@ def render_report(title: str, selection: Selection, tables: Sequence[Table], mes
         full_discriminator=FULL_DISCRIMINATOR,
         messages=messages,
     )
+
+
+def render_index(reports: Mapping[Path, Selection]) -> str:
+    """Links to the reports in these folders, whose first part is an experiment."""
+    experiments: dict[str, dict[Path, Selection]] = {}
+    for folder, selection in reports.items():
+        experiments.setdefault(folder.parts[0], {})[folder] = selection
+    return _template("index.html").render(title="Committed results", experiments=experiments)
+
+
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"show": show, "spelt": spelt, "spans": benchmark_spans, "latest": _latest, "short": _short}
+    return environment.get_template(name)
 
 
 def _encoded(drawing: Drawing) -> str:

@@ -132,8 +132,10 @@ def plotted_digest(figure: Figure) -> str:
 def to_bytes(figure: Figure, extension: str) -> bytes:
     file = io.BytesIO()
     with paper_style():
+        # Left to savefig, the layout would be worked out again for each file, after a dry run of the whole drawing.
+        if layout := figure.get_layout_engine():
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         metadata = {"Plotted": plotted_digest(figure)} if extension == "png" else {}
         figure.savefig(file, format=extension, metadata=NO_DATES[extension] | metadata)
-        # Laying a figure out takes as long as drawing it, and its next file can keep this layout.
-        figure.set_layout_engine(None)
     return file.getvalue()

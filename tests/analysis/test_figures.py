@@ -1,14 +1,17 @@
 import os
+import shutil
 import subprocess
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import numpy as np
 import pytest
 from matplotlib.image import imread
 from synthetic_runs import write_bare_run, write_eval, write_lines, write_run, write_samples
 
+from analysis import published
 from analysis.arms import group_arms
 from analysis.cli import main
 from analysis.demo import draw_demo
@@ -75,6 +78,27 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(tmp_path):
     addresses = [value for _, found in page.tags for key, value in found.items() if key in ("src", "href")]
     assert addresses and all(address.startswith(("#", "data:image/png")) for address in addresses)
     assert sum("--h:" in found.get("style", "") and "--s:" in found["style"] for _, found in page.tags) == 8
+
+
+def test_the_committed_results_reports_and_their_index_link_to_each_other(tmp_path, monkeypatch, capsys):
+    shutil.copytree(published.EXPERIMENTS / "entropic/published", tmp_path / "experiments/entropic/published")
+    write_bare_run(tmp_path / "experiments/entropic/results/a #1 <b>/run", "clip_b")
+    write_bare_run(tmp_path / "experiments/entropic/results/other/run", "od")
+    monkeypatch.setattr(published, "EXPERIMENTS", tmp_path / "experiments")
+    out = tmp_path / "out"
+    assert main(["report", "--out", str(out)]) == 0
+
+    def linked(page):
+        addresses = [found["href"] for tag, found in Page(page).tags if tag == "a" and found["href"][0] != "#"]
+        return {(page.parent / unquote(urlsplit(address).path)).resolve() for address in addresses}
+
+    reports = set(out.resolve().rglob("report.html"))
+    assert len(reports) == 3 and linked(out / "index.html") == reports
+    assert all(linked(report) == {out.resolve() / "index.html"} for report in reports)
+    assert "a #1 <b>" in Page(out / "index.html").text and "Clip_B" in Page(out / "index.html").text
+
+    assert (main(["tables", "--baseline", "od"]), main(["tables", "--baseline", "nothing"])) == (0, 2)
+    assert "left out entropic/a #1 <b>: --baseline: no arm is called od" in capsys.readouterr().err
 
 
 def test_two_processes_give_the_same_bytes_without_torch_or_the_trainer(tmp_path):
