@@ -7,6 +7,7 @@ GSM8K ?= gsm8k_train
 RUNS := runs/lab_sweeps
 PROBE_entropy_dynamics := first_order $(RUNS)/entropy_dynamics.first_order --gsm8k $(GSM8K)
 PROBE_flexible_control := threshold_effect $(RUNS)/flexible_control.threshold_effect
+PROBE_steering := parking $(RUNS)/steering.parking
 
 .PHONY: demo figures tables reproduce test lint install check-install wheels
 

@@ -1,9 +1,11 @@
 """This project's own claims about steering, and their tests on the lab."""
 
+from dataclasses import replace
+
 from analysis import plots
 from analysis.arms import Arm
-from analysis.findings.claims import Claim, above, below
-from analysis.findings.effects import avg_gap, off_target, pass_gap
+from analysis.findings.claims import Claim, Effect, above, below
+from analysis.findings.effects import END, against, avg_gap, mean, off_target, pass_gap, ratio, steps_of
 from analysis.findings.experiment import Findings, Results
 from analysis.findings.tables import score_table, tuning_table
 
@@ -85,6 +87,39 @@ def choices(results: Results) -> Findings:
     panels = [*plots.entropy_and_scores([chosen, *curves]), *plots.entropy_and_scores([chosen, *actuators])]
     table = score_table("choices", "One choice changed at a time", chosen, [*curves, *actuators])
     return Findings(claims, [table], {"choices": plots.figure(*panels)})
+
+
+def parking(results: Results) -> Findings:
+    grpo, restore, bonus = (results.arm(f"parking_{name}", name) for name in ("grpo", "restore", "bonus"))
+    grpo.label = "GRPO"
+
+    def since_start(arm: Arm, key: str) -> Effect:
+        return ratio(arm, mean(key, steps_of(arm, END)), mean(key, slice(1, 5)))
+
+    claims = [
+        Claim(
+            "The plain bonus parks entropy in talk that the reward ignores",
+            "ours",
+            "The entropy of each part of a response, against its first five steps.",
+            [above("talk", since_start(bonus, "entropy/talk")), below("answer", since_start(bonus, "entropy/answer"))],
+            "parking",
+        ),
+        Claim(
+            "Track's default actuator keeps entropy in the answer instead",
+            "ours",
+            "The entropy of each part, against that under the plain bonus.",
+            [
+                below("talk", against(restore, bonus, "entropy/talk")),
+                above("answer", against(restore, bonus, "entropy/answer")),
+            ],
+            "parking",
+            headline=True,
+        ),
+    ]
+    titles = {"entropy": "Entropy (nats)", "entropy/answer": "In the answer", "entropy/talk": "In the talk"}
+    panels = [plots.curves(title, [grpo, bonus, restore], key) for key, title in titles.items()]
+    figures = {"parking": plots.figure(*panels, shared_legend=True)}
+    return Findings([replace(claim, lab="Chatty") for claim in claims], figures=figures)
 
 
 def _wins_both(text: str, steer: Arm, grpo: Arm, figure: str) -> Claim:
