@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import signal
@@ -34,7 +35,17 @@ class _Stderr(logging.Handler):
         print(prefix + record.getMessage(), file=sys.stderr, flush=True)
 
 
+def _use_utf8() -> None:
+    """An ASCII locale would spoil arguments, file names and output. Python's UTF-8 mode is set only at its start."""
+    if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        _use_utf8()
     parser = argparse.ArgumentParser(prog="rft", description="RL fine-tuning that explains and controls entropy.")
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of those below; each takes --help")
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help=argparse.SUPPRESS).required = False

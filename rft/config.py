@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from rft.settings import Settings
+from rft.settings import Settings, parse_override, typed
 
 
 def as_list(value: Any) -> list[Any]:
@@ -25,6 +25,18 @@ Name = Annotated[str, Field(min_length=1)]
 Names = Annotated[list[Name], BeforeValidator(as_list)]
 Beta = Annotated[float, Field(ge=0, lt=1)]
 TopP = Annotated[float, Field(gt=0, le=1)]
+READING = {"prompt_column", "answer_column", "skip_blank", "any_of"}
+"""The settings that `load_problems` takes."""
+
+
+def _template_options(value: Any) -> Any:
+    return (
+        typed(parse_override(f"template_kwargs={value}")["template_kwargs"] if isinstance(value, str) else value)
+        or None
+    )
+
+
+TemplateOptions = Annotated[dict[str, Any] | None, BeforeValidator(_template_options)]
 
 
 class DataSettings(Settings):
@@ -33,9 +45,13 @@ class DataSettings(Settings):
     eval: Names = []
     """Held-out sets: registered names or files."""
     prompt_column: str | None = None
-    """The column of the prompt, in files that have it. By default it is found by its usual names."""
+    """The column of the prompt, or several as `body+question`, in files that have it. By default the usual names."""
     answer_column: str | None = None
     """The column of the answer, likewise."""
+    skip_blank: bool = False
+    """Leave out a file's rows that have no answer or no prompt, in place of refusing the file."""
+    any_of: bool = False
+    """A list of golds in a file holds alternatives, not the parts of one answer."""
     max_prompt_tokens: PositiveInt = 1024
     """Longer prompts are counted, reported and left out of training."""
     instruction: str | None = None
@@ -44,6 +60,8 @@ class DataSettings(Settings):
     """The system message, for problems that bring none."""
     chat: bool = True
     """Use the tokenizer's chat template, if it has one."""
+    template_kwargs: TemplateOptions = None
+    """Options of the chat template, such as `{enable_thinking: false}`."""
 
 
 class RolloutSettings(Settings):

@@ -1,7 +1,9 @@
 """What every typed setting shares: YAML with useful errors, `key=value` overrides, and validation."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -134,6 +136,17 @@ def parse_override(text: str) -> dict[str, Any]:
     except yaml.YAMLError as error:
         cause = getattr(error, "problem", "it holds a control character")
         raise UserError(f"{key}: cannot read `{value:.200}` ({cause}); check its brackets and quotes") from None
+
+
+def typed(value: Any) -> Any:
+    """Options that another library reads: `key=false` arrives as text, which it would take as true."""
+    if isinstance(value, dict):
+        return {key: typed(inner) for key, inner in value.items()}
+    if isinstance(value, str):
+        with suppress(ValueError):
+            if isinstance(scalar := json.loads(value.lower()), bool | int | float):
+                return scalar
+    return value
 
 
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:

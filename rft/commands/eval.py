@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from rft.config import READING
 from rft.data.load import origin
 from rft.errors import UserError
 from rft.evaluation.evalset import EvalSet, average_and_pass
@@ -44,7 +45,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("settings", "These win over the protocol, and that over a run's own.")
     for name, field in FLAGS.items():
         default = "" if field.default is None else f" ({field.default})"
-        group.add_argument(f"--{name.replace('_', '-')}", metavar="X", help=f"{field.description}{default}")
+        switch: dict[str, Any] = {"nargs": "?", "const": "true"} if field.default is False else {}
+        group.add_argument(f"--{name.replace('_', '-')}", metavar="X", **switch, help=f"{field.description}{default}")
 
 
 def overrides_of(args: argparse.Namespace) -> dict[str, Any]:
@@ -77,14 +79,8 @@ def _evalsets(subject: Subject, sources: list[str], protocol: str | None, overri
     or_usual = len(sources) > 1 or not overrides.keys() & {"prompt_column", "answer_column"}
     evalsets: dict[str, EvalSet] = {}
     for source in sources:
-        data = load_problems_for(
-            options.all_rewards[:1],
-            source,
-            options.prompt_column,
-            options.answer_column,
-            or_usual=or_usual,
-            paths=options.paths,
-        )
+        reading = options.model_dump(include=READING)
+        data = load_problems_for(options.all_rewards[:1], source, or_usual=or_usual, paths=options.paths, **reading)
         name = (
             f"{data.name}_first{options.limit}" if options.limit and options.limit < len(data.problems) else data.name
         )

@@ -6,7 +6,18 @@ from typing import Any, Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from rft.config import ComputeSettings, Config, GraderSettings, Name, PathsSettings, TopP, VllmSettings, as_list
+from rft.config import (
+    READING,
+    ComputeSettings,
+    Config,
+    GraderSettings,
+    Name,
+    PathsSettings,
+    TemplateOptions,
+    TopP,
+    VllmSettings,
+    as_list,
+)
 from rft.errors import UserError, suggest
 from rft.evaluation.protocols import PROTOCOLS
 from rft.reward.code.sandbox import Limits
@@ -46,10 +57,16 @@ class Options(Settings):
     """The system message, for problems that bring none."""
     chat: bool = True
     """Use the tokenizer's chat template, if it has one: true or false."""
+    template_kwargs: TemplateOptions = None
+    """Options of the chat template, such as '{enable_thinking: false}'."""
     prompt_column: str | None = None
     """The column of the prompt. By default it is found by its usual names."""
     answer_column: str | None = None
     """The column of the answer, likewise."""
+    skip_blank: bool = False
+    """Leave out a file's rows that have no answer or no prompt."""
+    any_of: bool = False
+    """A list of golds holds alternatives, not the parts of one answer."""
     chunk: PositiveInt | None = None
     """Responses between saves. By default 32 on CPU, and 1,024 for each GPU."""
     memory_gb: PositiveFloat | None = None
@@ -73,7 +90,7 @@ def options_of(config: Config) -> dict[str, Any]:
         **settings.model_dump(include={"samples", "top_p", "top_k"}),
         "max_new_tokens": settings.max_new_tokens or rollout.max_new_tokens,
         "temperature": rollout.temperature if settings.temperature is None else settings.temperature,
-        **config.data.model_dump(include={"instruction", "system", "chat", "prompt_column", "answer_column"}),
+        **config.data.model_dump(include={"instruction", "system", "chat", "template_kwargs", *READING}),
         **config.model_dump(include={"seed", "reward", "correct", "grader", "paths"}),
         "backend": rollout.backend,
         "compute": config.compute.model_dump(include={"precision", "share_prefixes", "threads"}),

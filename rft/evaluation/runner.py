@@ -43,7 +43,7 @@ def evaluate(subject: Subject, evalsets: list[EvalSet], folder: Path, regrade: b
                 held.callback(remove_folder, exported)
             ranks.on_leader(partial(export_checkpoint, Path(source), exported))
             source = str(exported)
-        codec = TextCodec(source, options.chat, options.system)
+        codec = TextCodec(source, options.chat, options.system, options.template_kwargs)
 
         states = ranks.on_leader(lambda: [(store.sampled, store.complete) for store in stores])
         ungraded: list[Store] = []

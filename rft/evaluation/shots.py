@@ -2,6 +2,7 @@
 
 import re
 
+from rft.config import READING
 from rft.data import Problem, ProblemSet, find_overlap, load_problems
 from rft.data.golds import alternatives, boxed_answer
 from rft.data.lab import LAB_SETS
@@ -25,7 +26,7 @@ def worked_examples(evalset: EvalSet) -> list[tuple[str, str]]:
         raise UserError(f"--shots: {scored.name} has no training split. Name a set of examples with --shots-from")
     if evalset.reward == "code" or source in LAB_SETS:
         raise UserError(f"--shots: {source} holds what a reply is checked against, but no replies to show")
-    data = load_problems(source, options.prompt_column, options.answer_column, or_usual=True, keep_columns=True)
+    data = load_problems(source, or_usual=True, keep_columns=True, **options.model_dump(include=READING))
     unseen = _outside(data, scored)[: options.shots]
     if len(unseen) < options.shots:
         raise UserError(f"--shots {options.shots}: {source} has {len(unseen)} problems that are not in {scored.name}")

@@ -30,7 +30,7 @@ class Store:
             "instruction": evalset.instruction,
             "samples": options.samples,
             **evalset.sampling,
-            **options.model_dump(include={"seed", "backend", "system", "chat"}),
+            **options.model_dump(include={"seed", "backend", "system", "chat", "template_kwargs"}),
             "compute.precision": options.compute.precision,
             "reward": evalset.reward,
             "answers": evalset.data.fingerprint,
@@ -59,6 +59,8 @@ class Store:
         if not self._settings_path.exists():
             raise UserError(f"{self.folder} holds results of {self.evalset.name} of unknown settings. {remedy}")
         stored = _read_json(self._settings_path)
+        if self.evalset.reward != "code" and isinstance(limits := stored.get("grader limits"), dict):
+            limits.setdefault("strict", False)  # the first release had no such setting
         changed = [key for key, value in self.settings.items() if stored.get(key) != value]
         only_grading = set(changed) <= set(GRADING)
         if changed and not (regrade and only_grading):

@@ -1,29 +1,34 @@
 """Between text and token ids: the chat template, the model's stop tokens and its context length."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import jinja2
 import transformers
 
 from rft.data import Problem
 from rft.errors import UserError
 from rft.policy.loading import explained
 from rft.policy.packing import Response
+from rft.policy.template import ChatTemplate
 
 BOX_INSTRUCTION = "Reason step by step, and put your final answer in \\boxed{}."
 PROBLEM_LABEL = "Problem:"
 
 
 class TextCodec:
-    def __init__(self, source: str, chat: bool = True, system: str | None = None) -> None:
+    def __init__(
+        self, source: str, chat: bool = True, system: str | None = None, options: Mapping[str, Any] | None = None
+    ) -> None:
         with explained(source):
             config = transformers.AutoConfig.from_pretrained(source).get_text_config()
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(source)
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
             raise UserError(f"model: {source} has no tokenizer files; save the tokenizer beside the weights")
         self.chat, self.system = chat and bool(self.tokenizer.chat_template), system
+        if options and not self.chat:
+            raise UserError("template_kwargs is set, but no chat template is in use: the model has none, or chat=false")
+        self._template = ChatTemplate(self.tokenizer, options or {})
         self.context: int | None = getattr(config, "max_position_embeddings", None)
         self._known_ids = len(self.tokenizer)
         declared: list[Any] = [self.tokenizer, config]
@@ -53,6 +58,10 @@ class TextCodec:
 
     def _render(self, problem: Problem, instruction: str, examples: Sequence[tuple[str, str]]) -> str:
         system = problem.system or self.system
+        if self.chat and (written := self._template.complete(problem.prompt, instruction)):
+            if examples or system:
+                raise UserError("a prompt that is already in a chat template takes no system message and no --shots")
+            return written
         messages = [{"role": "system", "content": system}] if system else []
         for question, reply in [*examples, (problem.prompt, "")]:
             request = f"{question}\n\n{instruction}" if instruction else question
@@ -63,10 +72,7 @@ class TextCodec:
                 messages += [{"role": "assistant", "content": reply}] if reply else []
         if not self.chat:
             return "\n\n".join(message["content"] for message in messages)
-        try:
-            return self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
-        except jinja2.TemplateError as error:
-            raise UserError(f"the model's chat template refuses the prompt: {error}. See data.chat") from None
+        return self._template.render(messages)
 
     def decode(self, responses: Sequence[Response]) -> list[str]:
         """The text without the closing EOS. Some models can sample ids past the tokenizer's: those have none."""

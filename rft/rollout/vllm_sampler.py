@@ -1,9 +1,8 @@
 """Samples with a vLLM engine that lives in the trainer's processes, and takes turns with it on the GPUs."""
 
-import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from rft.distributed import Ranks
 from rft.errors import UserError
 from rft.policy import Policy, Response
 from rft.rollout.base import Request, Sampling
+from rft.settings import typed
 
 ENVIRONMENT_DEFAULTS = {
     # Only the ranks of one engine talk at this address. Unset, vLLM probes a public one to learn its own.
@@ -138,17 +138,6 @@ class VllmSampler:
         tokens, flat = list(completion.token_ids), completion.logprobs
         logp = np.array(flat.logprobs, dtype=np.float32)[flat.start_indices]
         return Response(prompt, tokens, truncated=tokens[-1] not in self.eos_ids, engine_logp=logp)
-
-
-def typed(value: Any) -> Any:
-    """`vllm.engine.key=false` arrives as text, which vLLM would take as true."""
-    if isinstance(value, dict):
-        return {key: typed(inner) for key, inner in value.items()}
-    if isinstance(value, str):
-        with suppress(ValueError):
-            if isinstance(scalar := json.loads(value.lower()), bool | int | float):
-                return scalar
-    return value
 
 
 def _start_engine(arguments: dict[str, Any], ranks: Ranks) -> Any:

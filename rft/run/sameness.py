@@ -84,10 +84,12 @@ def check_same_settings(run: Path, config: Config, steps_done: int, follows_sche
     old, new = (dict(flatten(settings.model_dump(mode="json"))) for settings in (stored, config))
     fixed_length = follows_schedule or config.optim.decay or config.steps < steps_done
     free = FREE_TO_CHANGE if fixed_length else (*FREE_TO_CHANGE, "steps")
+    # A method may have gained or lost an option since. A template's options are the user's own.
+    keys = [key for key in old | new if (key in old and key in new) or key.startswith("data.template_kwargs.")]
     differences = [
-        f"  {key}: {old[key]!r} there, {new[key]!r} now"
-        for key in old
-        if key in new and old[key] != new[key] and not any(fnmatch(key, pattern) for pattern in free)
+        f"  {key}: {old.get(key)!r} there, {new.get(key)!r} now"
+        for key in keys
+        if old.get(key) != new.get(key) and not any(fnmatch(key, pattern) for pattern in free)
     ]
     if differences:
         raise UserError("\n".join([f"{run} holds a run with other settings:", *differences, REMEDY.format(run)]))

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from rft.config import GraderSettings
+from rft.config import READING, GraderSettings
 from rft.data.load import REGISTERED
 from rft.errors import UserError
 from rft.methods import build_algorithm
@@ -22,21 +23,22 @@ def check_inputs(runs: Sequence[Run]) -> None:
     for model in {run.config.model for run in runs}:
         if model.startswith(("/", ".", "~")) and not Path(model).expanduser().is_dir():
             raise UserError(f"model: there is no folder {model}")
-    for rewards, source, *columns in {source for run in runs for source in _sources(run)}:
+    for rewards, source, reading in {source for run in runs for source in _sources(run)}:
         if source not in REGISTERED:
-            load_problems_for(rewards, source, *columns, or_usual=True)
+            load_problems_for(rewards, source, or_usual=True, **dict(reading))
 
 
-def _sources(run: Run) -> Iterator[tuple[tuple[str, ...], str, str | None, str | None]]:
-    """Each set that the run reads, with the rewards that are called on it and the columns named for it."""
+def _sources(run: Run) -> Iterator[tuple[tuple[str, ...], str, frozenset[tuple[str, Any]]]]:
+    """Each set that the run reads, with the rewards that are called on it and the settings that it is read by."""
     data, rewards = run.config.data, tuple(run.config.all_rewards)
-    yield rewards, data.train, data.prompt_column, data.answer_column
+    reading = data.model_dump(include=READING)
+    yield rewards, data.train, frozenset(reading.items())
     for source in data.eval:
-        yield rewards[:1], source, data.prompt_column, data.answer_column
+        yield rewards[:1], source, frozenset(reading.items())
     for entry in run.evaluations:
-        columns = entry.prompt_column or data.prompt_column, entry.answer_column or data.answer_column
+        its_reading = reading | entry.model_dump(include=READING, exclude_unset=True)
         for source in entry.data:
-            yield (*entry.all_rewards, *rewards)[:1], source, *columns
+            yield (*entry.all_rewards, *rewards)[:1], source, frozenset(its_reading.items())
 
 
 def check_folders(runs: Sequence[Run]) -> None:

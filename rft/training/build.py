@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from rft.config import Config
+from rft.config import READING, Config
 from rft.data import ProblemSet, find_overlap
 from rft.data.benchmarks import LAYOUTS
 from rft.distributed import Ranks, join_ranks
@@ -62,14 +62,11 @@ class Data:
 
 def load_data(config: Config) -> Data:
     settings = config.data
-    columns = settings.prompt_column, settings.answer_column
-    train = load_problems_for(config.all_rewards, settings.train, *columns, paths=config.paths)
+    reading = settings.model_dump(include=READING) | {"paths": config.paths}
+    train = load_problems_for(config.all_rewards, settings.train, **reading)
     if train.name in LAYOUTS:
         raise UserError(f"data.train: {train.name} is for evaluation only")
-    held_out = [
-        load_problems_for(config.all_rewards[:1], source, *columns, or_usual=True, paths=config.paths)
-        for source in settings.eval
-    ]
+    held_out = [load_problems_for(config.all_rewards[:1], source, or_usual=True, **reading) for source in settings.eval]
     for data in held_out:
         if sum(other.name == data.name for other in held_out) > 1:
             raise UserError(f"data.eval: two sets are called {data.name}. Name them apart, as NAME=FILE")
@@ -78,7 +75,7 @@ def load_data(config: Config) -> Data:
 
 def build_trainer(config: Config, algorithm: Algorithm, data: Data, rewards: Rewards, ranks: Ranks) -> Trainer:
     source = ranks.on_leader(lambda: resolve_model(config.model, config.paths))
-    codec = TextCodec(source, config.data.chat, config.data.system)
+    codec = TextCodec(source, config.data.chat, config.data.system, config.data.template_kwargs)
     instruction = config.data.instruction
     if instruction is None:
         instruction = BOX_INSTRUCTION if "math" in config.all_rewards else ""

@@ -4,7 +4,10 @@ import csv
 import gzip
 import io
 import json
+import os
 import random
+import subprocess
+import sys
 
 import pyarrow
 import pyarrow.feather
@@ -218,3 +221,10 @@ def test_a_mistake_is_named(tmp_path, capsys, name):
     assert out == ""
     assert name in err
     assert cause in err
+
+
+def test_an_ascii_locale_spoils_no_name_argument_or_output(tmp_path):
+    (tmp_path / "题.csv").write_text("问题,answer\n√4 是多少,2\n", encoding="utf-8")
+    locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0", "PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-m", "rft", "data", "题.csv", "--prompt-column", "问题"]
+    assert "√4 是多少" in subprocess.check_output(command, cwd=tmp_path, env=os.environ | locale).decode()
