@@ -28,6 +28,7 @@ from rft.training.update import Batch, Updater
 LABS = {"lab": 32, "lab_sums": 16, "lab_paths": 32, "lab_chatty": 16}
 """With their probes: as many as a step has prompts."""
 SEEDS, TUNING_SEED = (0, 1, 2), 100
+SMOLLM2_STEPS = 15
 TOP, REDO_EVERY = 0.02, 25
 TRIED_MU, TUNED_MU = (2, 3, 5), 3
 COUNTDOWN = "sweeps/lab/countdown.yaml"
@@ -140,8 +141,8 @@ def main() -> None:
             record(books, out / f"books_{lab}_seed{seed}", lab, probed(probes, seed, every=1))
     if "smollm2" in chosen:
         # Going back a step would take three more copies of its weights.
-        probe, small = functools.partial(books, steps=30, redo_every=0), {"rollout": {"prompts": 4, "samples": 4}}
-        record(probe, out / "books_smollm2_seed0", "experiments/pretrained/addition.yaml", small, probed(8, 0))
+        probe = functools.partial(books, steps=SMOLLM2_STEPS, redo_every=0)
+        record(probe, out / "books_smollm2_seed0", "experiments/pretrained/addition.yaml", probed(8, 0))
     for mu in TRIED_MU if "tuning" in chosen else ():
         settings = probed(LABS["lab"], TUNING_SEED) | {"data.eval": ["countdown_dev"]}
         record(functools.partial(filtered, mu=mu), out / f"tried_mu-{mu}_seed{TUNING_SEED}", COUNTDOWN, settings)
