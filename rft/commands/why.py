@@ -67,7 +67,8 @@ def _as_json(runs: list[StoredRun], books: list[Books]) -> dict[str, Any]:
 
     def describe(run: StoredRun, own: Books) -> dict[str, Any]:
         span = {"run": str(run.path), "from": own.steps[0], "to": own.steps[-1], "attributed": own.attributed}
-        return span | tables(own.nats) | {"ignored_by_reward": ignored_by_reward(own.positions)}
+        notes = {"standard_error": own.error, "ignored_by_reward": ignored_by_reward(own.positions)}
+        return span | tables(own.nats) | notes
 
     result = describe(runs[0], books[0])
     if runs[1:]:

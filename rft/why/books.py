@@ -1,6 +1,8 @@
 """A run's attributed steps, summed over a span of steps. It needs no torch."""
 
 import json
+import math
+import statistics
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,6 +59,8 @@ class Books:
     steps: range
     attributed: int
     """If that is fewer than the steps, every sum is an estimate."""
+    error: float | None
+    """Then, from two attributed steps on, the standard error of the tokens' share."""
     probes: set[int]
     before: float
     after: float
@@ -77,7 +81,7 @@ def sum_books(run: StoredRun, steps: range) -> Books:
     weights = Counter(attributed[index] for index in np.searchsorted(borders, steps))
     nats: Tables = {name: {} for name in BY}
     positions: Tables = {}
-    ends, probes = [], set()
+    ends, shares, probes = [], [], set()
     for step in attributed:
         path = attribution_path(run.path, step)
         try:
@@ -85,10 +89,13 @@ def sum_books(run: StoredRun, steps: range) -> Books:
             _add(nats, entry["nats"], weights[step])
             _add(positions, entry["positions"], 1)
             ends += [float(entry["before"]), float(entry["after"])]
+            shares.append(float(entry["nats"]["source"]["tokens"]))
             probes.add(int(entry["probes"]))
         except (ValueError, KeyError, TypeError, AttributeError):
             raise UserError(f"{path} is damaged. Delete it, and its step will be replayed") from None
-    return Books(steps, len(attributed), probes, ends[0], ends[-1], nats, positions)
+    known, left_out = len(attributed), len(steps) - len(attributed)
+    error = statistics.stdev(shares) * math.sqrt(len(steps) * left_out / known) if known > 1 and left_out else None
+    return Books(steps, known, error, probes, ends[0], ends[-1], nats, positions)
 
 
 def difference(first: Tables, second: Tables) -> Tables:

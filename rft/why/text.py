@@ -18,7 +18,8 @@ def headline(name: object, books: Books) -> str:
     text = f"{printable(str(name))}, {span}: entropy {'rose' if change > 0 else 'fell'} by {abs(change):.3g} nats"
     probes = f"on {' or '.join(map(str, sorted(books.probes)))} probe prompts"
     if books.attributed < len(steps):
-        return f"{text} {probes}, as estimated from {books.attributed} of these steps. --replay attributes them all."
+        error = f"The tokens' share has a standard error of {books.error:.2g}. " if books.error else ""
+        return f"{text} {probes}, as estimated from {books.attributed} of these steps.\n{error}--replay attributes all."
     return f"{text}, from {books.before:.3f} to {books.after:.3f} {probes}."
 
 

@@ -137,7 +137,9 @@ def test_steps_between_those_of_the_ledger_are_estimated_or_replayed(why, run_of
     run, rows = run_of("sparse", {"ledger": {"every": 3, "probes": 3}}), read_metrics(recorded)
     expected = 4 * rows[2]["ledger/probes/tokens"] + 2 * rows[5]["ledger/probes/tokens"]
     assert why(run, "--json")["by"]["source"]["tokens"] == pytest.approx(expected)
-    assert "estimated from 2 of these steps" in why(run)
+    assert "estimated from 2 of these steps" in why(run) and "standard error" in why.output.out
+    spread = abs(rows[2]["ledger/probes/tokens"] - rows[5]["ledger/probes/tokens"])
+    assert why(run, "--json")["standard_error"] == pytest.approx(6 * spread / 2 * (1 - 2 / 6) ** 0.5)
     assert_same_books(why(run, "--replay", "--json"), why(recorded, "--json"))
 
 
@@ -150,9 +152,8 @@ def test_a_resumed_run_drops_the_steps_that_it_takes_again(tiny_model, recorded,
 
 
 def test_when_one_position_trains_it_has_all_of_the_tokens_share(why, run_of, folder):
-    by = why(run_of("third", "steps=2", "ledger.probes=2", f"method.name={folder}/plants.py:ThirdToken"), "--json")[
-        "by"
-    ]
+    run = run_of("third", "steps=2", "ledger.probes=2", f"method.name={folder}/plants.py:ThirdToken")
+    by = why(run, "--json")["by"]
     assert {position: nats for position, nats in by["position"].items() if nats} == {
         "2": pytest.approx(by["source"]["tokens"])
     }
