@@ -124,7 +124,8 @@ class OptimSettings(Settings):
     kl: NonNegativeFloat = 0.0
     """Weight of the k3 estimate of the KL divergence from `model` as it was loaded."""
     micro_batch_tokens: PositiveInt | None = None
-    """Responses times their longest length, prompt included, in one pass. It changes memory, not the result. \
+    """Tokens in one pass, where a group's prompt counts in full once and a quarter for each further response. \
+It changes memory, not the result. \
 By default 768 on CPU and 16,384 on CUDA."""
 
 
@@ -186,7 +187,8 @@ class ComputeSettings(Settings):
     activation_checkpointing: bool | None = None
     """By default on for CUDA."""
     compile: bool | None = None
-    """Compile the head's softmax statistics. By default on for CUDA."""
+    """Compile the head's softmax statistics and the torch sampler's decode step. By default, CUDA compiles the \
+statistics and replays the step as a graph, and a CPU does neither."""
     share_prefixes: bool = True
     """Compute a prompt once for its group. Off, the model's own attention and cache run on padded batches."""
     threads: PositiveInt | None = None

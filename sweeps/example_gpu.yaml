@@ -3,6 +3,7 @@ set:
   steps: 400
   data: {train: dapo, eval: [aime24]}
   rollout: {backend: vllm, prompts: 64, samples: 16, max_new_tokens: 8192}
+  vllm.memory_fraction: 0.7
 runs:
   7b:
     model: Qwen/Qwen2.5-7B-Instruct

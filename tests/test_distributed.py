@@ -17,13 +17,13 @@ from two_ranks import on_two_ranks
 from rft import UserError, train
 from rft.distributed import Ranks
 from rft.methods import BUILT_IN
-from rft.policy import micro_batches
+from rft.policy.schedule import schedule
 
 ALONE = Ranks(torch.device("cpu"))
 BUDGET = 96
-# First update: short responses on rank 0, long ones on rank 1. Second: two passes on rank 0, one on rank 1.
+# First update: a pass on each rank. Second: three on rank 0 and two on rank 1, as the last has no advantage.
 UNEVEN = GivenRollout(
-    lengths=[[1, 2, 3], [28, 25, 29], [44, 5, 41], [9, 45, 2]],
+    lengths=[[1, 2, 3], [28, 25, 29], [50, 49, 52], [48, 51, 2]],
     rewards=[[1, 0, 0], [0, 1, 1], [0, 0, 1], [1, 0, 0.5]],
 )
 ONE_PASS = GivenRollout([[3, 1], [7, 20]], [[1, 0], [0, 1]])
@@ -163,8 +163,7 @@ def assert_same_run(folder, expected):
 
 def test_the_uneven_rollout_splits_unevenly():
     responses = [response for group in UNEVEN.groups() for response in group.responses]
-    assert micro_batches(responses, range(6), BUDGET) == [[0, 1, 2], [3, 4, 5]]
-    assert len(micro_batches(responses, range(6, 12), BUDGET)) == 3
+    assert [len(schedule(responses, rows, BUDGET, 2, True)) for rows in (range(6), range(6, 11))] == [2, 5]
 
 
 @pytest.mark.parametrize("name", UPDATES)

@@ -3,11 +3,11 @@ import os
 import pytest
 import torch
 from parts import distance, flat_gradient, plain_model, plain_scores, policy_of, random_responses
-from tiny import save_tiny_model
+from tiny import GEMMA_2, long_rope, save_tiny_model
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from rft import score_logits, scoring
-from rft.policy import micro_batches
+from rft.policy import attention, micro_batches, packing
 from rft.policy.packing import pack
 from rft.scoring import Head
 
@@ -17,19 +17,25 @@ MODELS = [
     ("qwen2", {}, True),
     ("qwen3", {"head_dim": 16}, True),
     ("phi3", {}, True),
+    # Phi-3.5 and Phi-4-mini, with responses on both sides of LongRoPE's switch, and in a run that stays short of it.
+    ("phi3", long_rope(switch=12), False),
+    ("phi3", long_rope(switch=12, rotated=0.75), False),
+    ("phi3", long_rope(switch=64, rotated=0.75), True),
     ("gpt2", {}, True),
     ("phi", {}, True),
     ("cohere", {"logit_scale": 0.3}, True),
     ("granite", {"logits_scaling": 4.0, "attention_multiplier": 0.7}, True),
-    ("gemma2", {"final_logit_softcapping": 2.0, "head_dim": 8, "attn_logit_softcapping": None}, True),
-    ("mistral", {"sliding_window": 4}, False),
+    ("gemma2", GEMMA_2 | {"final_logit_softcapping": 2.0}, True),
+    ("mistral", {"sliding_window": 4}, True),
     ("bloom", {}, False),
     ("lfm2", {"layer_types": ["conv", "full_attention"]}, False),
 ]
 
 
 @pytest.mark.parametrize(("architecture", "changes", "shares"), MODELS, ids=[model[0] for model in MODELS])
-def test_scores_and_gradient_equal_those_of_the_models_own_logits(tmp_path, architecture, changes, shares):
+def test_scores_and_gradient_equal_those_of_the_models_own_logits(tmp_path, monkeypatch, architecture, changes, shares):
+    monkeypatch.setattr(attention, "QUERIES_AT_ONCE", 8)
+    monkeypatch.setattr(packing, "SHORT_ROW", 4)
     folder = save_tiny_model(tmp_path, architecture, **changes)
     policy, model = policy_of(folder), plain_model(folder)
     responses = random_responses([1, 3, 7, 20, 4, 4])
@@ -39,7 +45,7 @@ def test_scores_and_gradient_equal_those_of_the_models_own_logits(tmp_path, arch
     (expected * mix).sum().backward()
 
     assert policy.shares_prefixes == shares
-    torch.testing.assert_close(ours.double(), expected, atol=1e-4, rtol=1e-4)
+    assert (ours - expected).abs().max() < 1e-4
     assert distance(flat_gradient(policy), flat_gradient(model)) < 1e-4
 
 

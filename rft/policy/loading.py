@@ -19,7 +19,7 @@ from rft.files import new_folder
 from rft.policy.cpu import keep_freed_memory
 from rft.policy.lora import add_adapters
 from rft.policy.policy import Policy
-from rft.policy.probing import measure_head, try_shared_prefixes
+from rft.policy.probing import choose_attention, measure_head
 from rft.policy.value_head import ValueHead, add_value_head
 
 MICRO_BATCH_TOKENS = {"cpu": 768, "cuda": 16384}
@@ -74,8 +74,13 @@ def load_policy(
     cuda = ranks.device.type == "cuda"
     bf16 = compute.precision == "bf16" or (compute.precision == "auto" and cuda)
 
-    if not cuda:
+    if cuda:
+        # cuDNN, which an H100 prefers, builds a plan for each new shape, and ours change with every pass.
+        torch.backends.cuda.enable_cudnn_sdp(False)
+    else:
         keep_freed_memory()
+    # Autocast does not reach the grouped product that a mixture of experts uses by default.
+    options = {"experts_implementation": "eager"} if bf16 and ranks.size == 1 else {}
 
     def adapt(model: Any) -> Any:
         if lora and lora.rank:
@@ -86,7 +91,7 @@ def load_policy(
 
     def read() -> Any:
         with explained(source):
-            model = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
+            model = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32, **options)
         return adapt(model)
 
     def wrap(model: Any) -> Policy:
@@ -98,13 +103,14 @@ def load_policy(
         from rft.policy.sharding import load_sharded
 
         policy = load_sharded(read, lambda empty: wrap(adapt(empty)), ranks)
+    policy.compile_setting = compute.compile
     with policy.whole():
         policy.head = dataclasses.replace(
             measure_head(policy),
             dtype=torch.bfloat16 if bf16 else None,
             compile=cuda if compute.compile is None else compute.compile,
         )
-        policy.shares_prefixes = compute.share_prefixes and try_shared_prefixes(policy, longest)
+        choose_attention(policy, longest, compute.share_prefixes)
     if value_head:
         policy.head = ValueHead(policy.head.layer, linear=policy.model.value_head)
     if cuda if compute.activation_checkpointing is None else compute.activation_checkpointing:

@@ -10,6 +10,9 @@ from torch import Tensor
 
 from rft.policy.attention import PrefixTree
 
+# Rows share a block of attention if their lengths are within this factor, or short enough for padding to be cheap.
+BLOCK_SPREAD, SHORT_ROW = 1.25, 64
+
 
 @dataclass(frozen=True)
 class Response:
@@ -38,7 +41,7 @@ class Packed:
 
 
 def micro_batches(responses: Sequence[Response], rows: Iterable[int], budget: int) -> list[list[int]]:
-    """Splits `rows` in order, so that a group stays together. A response over the budget goes alone."""
+    """Splits `rows` in order, into batches that hold at most `budget` tokens when padded."""
     batches: list[list[int]] = []
     longest = 0
     for row in rows:
@@ -54,11 +57,11 @@ def pack(responses: Sequence[Response], device: torch.device, share_prefixes: bo
     def tensor(array: np.ndarray) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(array)).to(device)
 
-    # A response's last token predicts nothing, so the model never sees it.
-    sequences = [response.prompt + response.tokens[:-1] for response in responses]
+    # A response's last token predicts nothing. The plain path feeds it, since LongRoPE depends on the length.
+    sequences = [response.prompt + response.tokens[: -1 if share_prefixes else None] for response in responses]
     ids = pad(sequences)
     columns = np.arange(ids.shape[1])
-    real = columns < np.array([len(sequence) for sequence in sequences])[:, None]
+    real = columns < np.array([response.length - 1 for response in responses])[:, None]
     predicts = real & (columns >= np.array([len(response.prompt) - 1 for response in responses])[:, None])
     targets = tensor(np.array([token for response in responses for token in response.tokens]))
     if not share_prefixes:
@@ -71,12 +74,24 @@ def pack(responses: Sequence[Response], device: torch.device, share_prefixes: bo
     shared[1:] = np.logical_and.accumulate((ids[1:] == ids[:-1]) & real[:-1], axis=1)
     new = real & ~shared
     nodes = np.maximum.accumulate(np.where(new, new.cumsum().reshape(new.shape) - 1, 0), axis=0)
+    blocks = _blocks(real.sum(1))
+    cells = np.concatenate([(rows[:, None] * ids.shape[1] + np.arange(length)).ravel() for rows, length in blocks])
+    place_of_cell = np.zeros(ids.size, dtype=np.int64)
+    place_of_cell[cells] = np.arange(len(cells))
+    shapes = [(len(rows), length) for rows, length in blocks]
     inputs = {
         "input_ids": tensor(ids[new][None]),
         "position_ids": tensor(np.nonzero(new)[1][None]),
-        "attend": PrefixTree(tensor(nodes), tensor(np.flatnonzero(new))).attend,
+        "attend": PrefixTree(shapes, tensor(nodes.ravel()[cells]), tensor(place_of_cell[new.ravel()])).attend,
     }
     return Packed(inputs, tensor(nodes[order.argsort()][predicts]), targets)
+
+
+def _blocks(lengths: np.ndarray) -> list[tuple[np.ndarray, int]]:
+    """The rows of each block, and its length."""
+    raised = np.maximum(lengths, SHORT_ROW)
+    block = np.log(raised.max() / raised) // np.log(BLOCK_SPREAD)
+    return [(np.flatnonzero(block == each), int(lengths[block == each].max())) for each in np.unique(block)]
 
 
 def pad(sequences: Sequence[Sequence[int]]) -> np.ndarray:

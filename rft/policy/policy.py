@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from rft.distributed import Ranks
-from rft.policy.packing import Response, micro_batches, pack
+from rft.policy.packing import Response, pack
+from rft.policy.schedule import schedule
 from rft.scoring import Head, TokenScores
 
 FILLER = Response(prompt=[0], tokens=[0])
@@ -24,6 +25,9 @@ class Policy(nn.Module):
         self.ranks, self.bf16, self.micro_batch_tokens = ranks, bf16, micro_batch_tokens
         self.head = Head(model.get_output_embeddings())
         self.shares_prefixes = False
+        self.compile_setting: bool | None = None
+        self.rope_switch: int | None = None
+        """Past this length, LongRoPE encodes all of a pass's positions in another way."""
         self.adapted: dict[str, Any] = {
             name: layer for name, layer in model.named_modules() if hasattr(layer, "lora_A")
         }
@@ -35,10 +39,22 @@ class Policy(nn.Module):
 
     def forward(self, responses: Sequence[Response], temperature: float) -> TokenScores:
         """Scores the responses' tokens, end to end in one flat tensor each."""
+        if self.rope_switch is None:
+            return self.head.score(*self.predictors(responses), temperature)
+        # Each side of the switch has a pass. With sharded layers, so must a side that is empty on this rank.
+        past = torch.tensor([response.length > self.rope_switch for response in responses])
+        sides = [[responses[row] for row in side.nonzero()[:, 0]] for side in (~past, past)]
+        hidden, targets = map(torch.cat, zip(*(self.predictors(side or [FILLER]) for side in sides), strict=True))
+        lengths = torch.tensor([len(response.tokens) for response in responses])
+        order = past.repeat_interleave(lengths).argsort(stable=True).argsort() + (not sides[0])
+        return self.head.score(hidden[order], targets[order], temperature)
+
+    def predictors(self, responses: Sequence[Response]) -> tuple[Tensor, Tensor]:
+        """From one pass: the hidden state that predicts each response token, and the token."""
         packed = pack(responses, self.ranks.device, self.shares_prefixes)
         with self.autocast():
             hidden, _ = self.hidden_states(**packed.inputs, use_cache=False)
-        return self.head.score(hidden.flatten(0, 1).index_select(0, packed.predictors), packed.targets, temperature)
+        return hidden.flatten(0, 1).index_select(0, packed.predictors), packed.targets
 
     def hidden_states(self, **inputs: Any) -> tuple[Tensor, Any]:
         """The output layer's input and the model's output, from the model's own forward pass less its logits."""
@@ -73,7 +89,7 @@ class Policy(nn.Module):
 
         Sharded layers need every rank in every pass, so a rank that runs out makes passes that add nothing.
         """
-        batches = micro_batches(responses, rows, self.micro_batch_tokens)
+        batches = schedule(responses, rows, self.micro_batch_tokens, self.ranks.size, self.shares_prefixes)
         for start in range(0, len(batches), self.ranks.size):
             if (mine := start + self.ranks.rank) < len(batches):
                 yield batches[mine], self([responses[row] for row in batches[mine]], temperature)
@@ -84,11 +100,13 @@ class Policy(nn.Module):
     def score(self, responses: Sequence[Response], temperature: float) -> TokenScores:
         """Every response's scores, on every rank's CPU."""
         mine = [
-            (rows[0], torch.stack(scores).cpu())
+            (rows, torch.stack(scores).cpu())
             for rows, scores in self.passes(responses, range(len(responses)), temperature)
         ]
-        batches = sorted(self.ranks.concatenate(mine), key=lambda batch: batch[0])
-        return TokenScores(*torch.cat([scores for _, scores in batches], dim=1))
+        by_row: dict[int, Tensor] = {}
+        for rows, scores in self.ranks.concatenate(mine):
+            by_row.update(zip(rows, scores.split([len(responses[row].tokens) for row in rows], dim=1), strict=True))
+        return TokenScores(*torch.cat([by_row[row] for row in range(len(responses))], dim=1))
 
     @contextmanager
     def whole(self) -> Iterator[None]:

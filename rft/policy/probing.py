@@ -5,19 +5,24 @@ Measuring spares us a table of architectures, which would be wrong for the next 
 
 import dataclasses
 import logging
+import re
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from rft.errors import UserError
 from rft.policy import attention
 from rft.policy.packing import Response, pack
 from rft.policy.policy import Policy
 from rft.scoring import Head
+from rft.settings import flatten
 
 log = logging.getLogger(__name__)
 
 FAR_PAST_ANY_CAP = 2.0**20
+LONG_PROBE = 128
+LENGTH_LIMIT = re.compile("window|chunk|original_max_position")
 
 
 @torch.no_grad()
@@ -41,33 +46,59 @@ def measure_head(policy: Policy) -> Head:
 
 
 @torch.no_grad()
-def try_shared_prefixes(policy: Policy, longest: int) -> bool:
-    """Switches the model to our attention, if that gives the same hidden states up to `longest` tokens."""
+def choose_attention(policy: Policy, longest: int, share_prefixes: bool) -> None:
+    """Switches the model to our attention, if that is wanted and gives its own results up to `longest` tokens."""
     model, config = policy.model, policy.model.config.get_text_config()
-    windows = [getattr(config, key, None) for key in ("sliding_window", "attention_chunk_size")]
-    layer_types = set(getattr(config, "layer_types", None) or ())
-    if (
-        model.is_backend_compatible()
-        and layer_types <= {"full_attention", "sliding_attention", "chunked_attention"}
-        and (layer_types == {"full_attention"} or all(not window or window >= longest for window in windows))
-    ):
-        own, expected = model.config._attn_implementation, _probe(policy, share_prefixes=False)
-        model.set_attn_implementation(attention.IMPLEMENTATION)
-        error = (_probe(policy, share_prefixes=True) - expected).norm() / expected.norm()
-        tolerance = 5e-2 if policy.head.layer.weight.dtype == torch.bfloat16 else 1e-4
-        if all(policy.ranks.gather(bool(error < tolerance))):
-            return True
+    if getattr(config, "attn_logit_softcapping", None):
+        # transformers' default attention drops the cap without a word.
+        model.set_attn_implementation("eager")
+    rope = getattr(config, "rope_parameters", None) or {}
+    if rope.get("rope_type") == "longrope" and rope["original_max_position_embeddings"] < longest:
+        policy.rope_switch = rope["original_max_position_embeddings"]
+    if not share_prefixes:
+        return
+    own = getattr(model.config, "_attn_implementation", None) or "eager"
+    reason = _known_obstacle(policy, longest) or _disagreement(policy, longest)
+    if reason := next(filter(None, policy.ranks.gather(reason)), None):
         model.set_attn_implementation(own)
-    log.info("%s runs on its own attention and cache, without shared prefixes", type(model).__name__)
-    return False
+        log.warning(f"{type(model).__name__} runs on its own attention and cache, which is slower: {reason}")
+    policy.shares_prefixes = not reason
 
 
-def _probe(policy: Policy, share_prefixes: bool) -> Tensor:
-    responses = [
-        Response([3, 1, 4], [1, 5, 2, 6]),
-        Response([3, 1, 4], [2, 6, 5]),
-        Response([2, 7], [1, 3, 2]),
-    ]
-    packed = pack(responses, policy.ranks.device, share_prefixes)
-    hidden, _ = policy.hidden_states(**packed.inputs, use_cache=False)
-    return hidden.flatten(0, 1)[packed.predictors].float()
+def _known_obstacle(policy: Policy, longest: int) -> str | None:
+    config = policy.model.config.get_text_config()
+    if policy.rope_switch:
+        return f"its LongRoPE changes past {policy.rope_switch} tokens, and this run's sequences reach {longest}"
+    ours = {"full_attention", "sliding_attention"}
+    if (getattr(config, "attention_chunk_size", None) or longest) >= longest:
+        ours.add("chunked_attention")
+    if others := set(getattr(config, "layer_types", None) or ()) - ours:
+        return f"it has {min(others)} layers"
+    return None if policy.model.is_backend_compatible() else "its attention cannot be replaced"
+
+
+def _disagreement(policy: Policy, longest: int) -> str | None:
+    """Holds one pass over short and long responses against the model's own forward pass on each alone."""
+    device, responses = policy.ranks.device, _probes(policy, longest)
+    expected = []
+    for response in responses:
+        ids = torch.tensor([response.prompt + response.tokens], device=device)
+        expected.append(policy.hidden_states(input_ids=ids, use_cache=False)[0][0, len(response.prompt) - 1 : -1])
+    policy.model.set_attn_implementation(attention.IMPLEMENTATION)
+    packed = pack(responses, device, share_prefixes=True)
+    hidden = policy.hidden_states(**packed.inputs, use_cache=False)[0][0, packed.predictors]
+    tolerance = 5e-2 if hidden.dtype == torch.bfloat16 else 1e-4
+    for response, own, ours in zip(responses, expected, hidden.split(list(map(len, expected))), strict=True):
+        if not (error := (ours - own).float().norm() / own.float().norm()) < tolerance:
+            return f"shared-prefix attention is {error:.1g} from its own (relative) on {response.length} tokens"
+    return None
+
+
+def _probes(policy: Policy, longest: int) -> list[Response]:
+    """The long one passes every limit in the config that the run's sequences can pass."""
+    settings = flatten(policy.model.config.get_text_config().to_dict())
+    limits = [value for key, value in settings if LENGTH_LIMIT.search(key) and type(value) is int and value < longest]
+    length = min(longest, max([LONG_PROBE, *(limit + limit // 4 for limit in limits)]))
+    tokens = np.random.default_rng(0).integers(policy.head.layer.out_features, size=max(length - 3, 1)).tolist()
+    short = [Response([3, 1, 4], [1, 5, 2, 6]), Response([3, 1, 4], [2, 6, 5]), Response([2, 7], [1, 3, 2])]
+    return [*short, Response([3, 1, 4], tokens)]

@@ -1,18 +1,24 @@
-"""Two ways to advance a batch of responses by a token. Both prefill each prompt once for its whole group."""
+"""Ways to advance a batch of responses by a token. All prefill each prompt once for its whole group."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
 
 from rft.policy import Policy
-from rft.policy.attention import causal_attention
+from rft.policy.attention import Form, causal_attention
 from rft.policy.packing import pad
+
+NEVER = 1 << 30
 
 
 class Decoder(Protocol):
+    idle_share: float
+    """How many of its rows may be finished ones, before `keep` pays."""
+
     def prefill(self, prompts: Sequence[list[int]], samples: int, max_new_tokens: int) -> Tensor:
         """Starts `samples` rows for each prompt. Returns the last hidden states, [prompts, width]."""
         ...
@@ -39,77 +45,105 @@ class _LayerCache:
 class SharedPromptDecoder:
     """Stores a prompt's keys and values once, and copies neither them nor grouped heads while decoding."""
 
+    idle_share = 0.0
+
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.layers: dict[nn.Module, _LayerCache] = {}
         self.generated = 0
+        self.gaps = False
+        """Whether rows may have left their seats."""
+        self.slot = torch.full((1,), -1, device=policy.ranks.device)
+        """Where in the cache the newest token stands."""
 
     def prefill(self, prompts: Sequence[list[int]], samples: int, max_new_tokens: int) -> Tensor:
         device = self.policy.ranks.device
         ids = torch.from_numpy(pad(prompts)).to(device)
         lengths = torch.tensor([len(prompt) for prompt in prompts], device=device)
-        self.seat_count = len(prompts) * samples
-        self.seats = torch.arange(self.seat_count, device=device)
+        self.prompt_count, self.samples = len(prompts), samples
+        self.rows = self.seats = torch.arange(len(prompts) * samples, device=device)
         """Each live row's place among prompts x samples."""
-        self.starts = lengths.repeat_interleave(samples)
-        self.padding = (torch.arange(ids.shape[1], device=device) >= lengths[:, None])[:, None, None]
+        self.starts = lengths.repeat_interleave(samples)[:, None]
+        self.prompt_width, self.capacity = ids.shape[1], max_new_tokens - 1
+        columns = torch.arange(self.prompt_width, device=device)
+        own = self.starts + torch.arange(self.capacity, device=device)
+        self.key_positions = torch.cat([torch.where(columns < self.starts, columns, NEVER), own], dim=1)
+        """[rows, prompt's keys and own keys]. Padding stands in the far future."""
 
-        def attend(layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
-            shape = (self.seat_count, key.shape[1], max_new_tokens - 1)
+        def attend(layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, form: Form) -> Tensor:
+            # With a spare place, a step never reads a whole buffer, which would be compiled as a case of its own.
+            shape = (len(self.seats), key.shape[1], self.capacity + 1)
             # Keys stay fp32, as the scores of fused attention do: Qwen's are too large to round to bf16.
             prompt = key.float().contiguous(), value.contiguous()
-            buffers = (states.new_empty(*shape, states.shape[-1]) for states in prompt)
+            buffers = (states.new_zeros(*shape, states.shape[-1]) for states in prompt)
             self.layers[layer] = _LayerCache(*prompt, *buffers)
-            return causal_attention(layer, query, key, value, scale)
+            return causal_attention(layer, query, key, value, form)
 
         hidden, _ = self.policy.hidden_states(input_ids=ids, use_cache=False, attend=attend)
         return hidden[torch.arange(len(prompts), device=device), lengths - 1]
 
     def advance(self, tokens: Tensor) -> Tensor:
-        positions = self.starts[:, None] + self.generated
         self.generated += 1
-        hidden, _ = self.policy.hidden_states(
-            input_ids=tokens[:, None], position_ids=positions, use_cache=False, attend=self._attend
-        )
-        return hidden[:, 0]
+        self.slot += 1
+        return self.step(tokens)
+
+    def step(self, tokens: Tensor) -> Tensor:
+        """Reads the cache up to `slot`, and writes there. Doing so again changes nothing."""
+        inputs = self.inputs(tokens, self.key_positions[:, : self.prompt_width + self.generated])
+        return self.policy.hidden_states(**inputs)[0][:, 0]
+
+    def inputs(self, tokens: Tensor, key_positions: Tensor) -> dict[str, Any]:
+        """The model's arguments. Attention reads as much of the cache as `key_positions` covers."""
+        positions = self.starts + self.slot
+        attend = functools.partial(self._attend, (positions - key_positions)[:, None, None])
+        return {"input_ids": tokens[:, None], "position_ids": positions, "use_cache": False, "attend": attend}
 
     def keep(self, rows: Tensor) -> None:
-        moved = (rows != torch.arange(len(rows), device=rows.device)).nonzero()[:, 0]
+        self.rows, self.gaps = torch.arange(len(rows), device=rows.device), True
+        moved = (rows != self.rows).nonzero()[:, 0]
         if len(moved):
             sources = rows[moved]
             for cache in self.layers.values():
                 for states in (cache.keys[:, :, : self.generated], cache.values[:, :, : self.generated]):
                     states.index_copy_(0, moved, states.index_select(0, sources))
-        self.seats, self.starts = self.seats[rows], self.starts[rows]
+        self.seats, self.starts, self.key_positions = self.seats[rows], self.starts[rows], self.key_positions[rows]
 
-    def _attend(self, layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
+    def _attend(
+        self, distance: Tensor, layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, form: Form
+    ) -> Tensor:
         """One softmax over two sets of keys: the group's prompt, and the row's own tokens."""
         cache, (rows, heads, _, dim) = self.layers[layer], query.shape
-        keys, values = cache.keys[:rows, :, : self.generated], cache.values[:rows, :, : self.generated]
-        keys[:, :, -1:], values[:, :, -1:] = key, value
+        cache.keys[self.rows, :, self.slot] = key[:, :, 0].float()
+        cache.values[self.rows, :, self.slot] = value[:, :, 0]
+        span = distance.shape[-1] - cache.prompt_keys.shape[2]
+        keys, values = cache.keys[:rows, :, :span], cache.values[:rows, :, :span]
         # The query heads that share a key head stand where a sequence's queries would.
-        query = query.reshape(rows, key.shape[1], -1, dim).to(keys.dtype) * (scale or dim**-0.5)
+        query = query.reshape(rows, key.shape[1], -1, dim).float() * form.scale
         with torch.autocast(query.device.type, enabled=False):
-            on_prompt = (self._by_prompt(query) @ cache.prompt_keys.mT).masked_fill_(self.padding, -torch.inf)
-            scores = torch.cat([self._by_row(on_prompt, query.shape[2]), query @ keys.mT], dim=-1)
-        weights = scores.softmax(-1).to(value.dtype)
-        of_prompt, of_own = weights.split([on_prompt.shape[-1], self.generated], dim=-1)
+            on_prompt = self._by_row(self._by_prompt(query) @ cache.prompt_keys.mT, query.shape[2])
+            products = torch.cat([on_prompt, query @ keys.mT], dim=-1)
+        weights = form.scores(products, distance).softmax(-1).to(value.dtype)
+        of_prompt, of_own = weights.split([on_prompt.shape[-1], span], dim=-1)
         output = self._by_row(self._by_prompt(of_prompt) @ cache.prompt_values, query.shape[2]) + of_own @ values
         return output.reshape(rows, 1, heads, -1)
 
     def _by_prompt(self, by_row: Tensor) -> Tensor:
         """[rows, kv heads, sharers, x] -> [prompts, kv heads, samples * sharers, x]; finished rows are zero."""
-        if len(by_row) < self.seat_count:
-            by_row = by_row.new_zeros(self.seat_count, *by_row.shape[1:]).index_copy_(0, self.seats, by_row)
-        return by_row.unflatten(0, (len(self.padding), -1)).transpose(1, 2).flatten(2, 3)
+        if self.gaps:
+            by_row = by_row.new_zeros(self.prompt_count * self.samples, *by_row.shape[1:]).index_copy_(
+                0, self.seats, by_row
+            )
+        return by_row.unflatten(0, (self.prompt_count, self.samples)).transpose(1, 2).flatten(2, 3)
 
     def _by_row(self, by_prompt: Tensor, sharers: int) -> Tensor:
         by_seat = by_prompt.unflatten(2, (-1, sharers)).transpose(1, 2).flatten(0, 1)
-        return by_seat if len(self.seats) == self.seat_count else by_seat.index_select(0, self.seats)
+        return by_seat.index_select(0, self.seats) if self.gaps else by_seat
 
 
 class PlainDecoder:
     """The model's own attention and cache, on left-padded rows. It serves every architecture."""
+
+    idle_share = 0.0
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
@@ -126,6 +160,8 @@ class PlainDecoder:
     def advance(self, tokens: Tensor) -> Tensor:
         self.ids = torch.cat([self.ids, tokens[:, None]], dim=1)
         self.mask = nn.functional.pad(self.mask, (0, 1), value=1)
+        if self.ids.shape[1] - 1 == self.policy.rope_switch:
+            self.cache = None
         return self._forward()
 
     def keep(self, rows: Tensor) -> None:

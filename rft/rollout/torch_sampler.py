@@ -1,6 +1,7 @@
 """Samples from the policy that is being trained, and scores each token on the way."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from rft.policy import Policy, Response
 from rft.policy.cpu import decoding_linear, decoding_linears
 from rft.rollout.base import Request, Sampling
 from rft.rollout.decoders import Decoder, PlainDecoder, SharedPromptDecoder
+from rft.rollout.replay import FixedShapeDecoder, accelerations
 from rft.scoring import score_distribution
 
 CPU_MEMORY_GB = 1.0
@@ -23,6 +25,8 @@ class TorchSampler:
         self.policy, self.memory_gb = policy, memory_gb
         self.device = policy.ranks.device
         self.eos_ids = torch.tensor(eos_ids, dtype=torch.long, device=self.device)
+        self.accelerations = accelerations(policy)
+        """Of the decode step. One that fails its check is taken off the list."""
 
     def sample(self, requests: Sequence[Request], sampling: Sampling) -> Iterator[list[Response]]:
         with self.policy.whole():
@@ -52,13 +56,20 @@ class TorchSampler:
             row_bytes += prompt_bytes
         budget = self._budget_bytes()
         samples = min(max((budget - prompt_bytes) // row_bytes, 1), sampling.samples)
-        return max(budget // (prompt_bytes + samples * row_bytes), 1), samples
+        # Rows must cross LongRoPE's switch together, so they must have one length.
+        prompts = 1 if self.policy.rope_switch else max(budget // (prompt_bytes + samples * row_bytes), 1)
+        return prompts, samples
 
     def _budget_bytes(self) -> int:
         if self.memory_gb is None and self.device.type == "cuda":
             total = torch.cuda.get_device_properties(self.device).total_memory
             return (total - torch.cuda.memory_allocated(self.device)) // 2
         return int((self.memory_gb or CPU_MEMORY_GB) * 2**30)
+
+    def _decoder(self) -> Decoder:
+        if self.accelerations:
+            return FixedShapeDecoder(self.policy, self.accelerations)
+        return (SharedPromptDecoder if self.policy.shares_prefixes else PlainDecoder)(self.policy)
 
     @torch.no_grad()
     def _decode(self, prompts: list[list[int]], draws: Tensor, sampling: Sampling) -> list[list[Response]]:
@@ -69,8 +80,7 @@ class TorchSampler:
         scores = draws.new_zeros(*draws.shape, 3)
         live = torch.arange(len(draws), device=self.device)
         finished = torch.zeros_like(live, dtype=torch.bool)
-        decoder: Decoder = (SharedPromptDecoder if self.policy.shares_prefixes else PlainDecoder)(self.policy)
-        head = self.policy.head
+        decoder, head = self._decoder(), self.policy.head
 
         with self.policy.autocast(), decoding_linears(self.policy.model.base_model):
             output_layer = decoding_linear(*head.operands())
@@ -84,9 +94,10 @@ class TorchSampler:
                 scores[live, position] = torch.stack(score_distribution(log_probs, probs, chosen), dim=1).float()
                 finished |= (chosen[:, None] == self.eos_ids).any(1)
                 looks = (position + 1) % TOKENS_BETWEEN_LOOKS[self.device.type] == 0
-                if position + 1 == budget or (looks and finished.all()):
+                idle = int(finished.sum()) if looks else 0
+                if position + 1 == budget or idle == len(live):
                     break
-                if looks and finished.any():
+                if idle > decoder.idle_share * len(live):
                     rows = _fill_gaps(finished)
                     decoder.keep(rows)
                     live, finished, chosen = live[rows], finished[rows], chosen[rows]
@@ -100,6 +111,9 @@ class TorchSampler:
             Response(prompts[row // samples], ids[:length], not end, stats[:length].copy())
             for row, (ids, stats, length, end) in enumerate(rows_of)
         ]
+        if switch := self.policy.rope_switch:
+            # The model's forward pass scores all of a response that ends past the switch in the later way.
+            responses = [replace(each, scores=None) if each.length > switch else each for each in responses]
         return [responses[start : start + samples] for start in range(0, len(responses), samples)]
 
 

@@ -1,8 +1,10 @@
 """Samples with a vLLM engine that lives in the trainer's processes, and takes turns with it on the GPUs."""
 
+import atexit
 import os
+import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -67,6 +69,8 @@ class VllmSampler:
         self.engine = _start_engine(arguments | typed(settings.engine), ranks)
         if self.sleeps:
             self.engine.sleep(level=2)
+            # Registered after vLLM's own exit handlers, so that it runs before them.
+            atexit.register(weakref.finalize(self, _wake_for_teardown, self.engine))
 
     def sample(self, requests: Sequence[Request], sampling: Sampling) -> Iterator[list[Response]]:
         # The ranks of one engine must all ask it the same. Each keeps the responses to its own requests.
@@ -158,7 +162,14 @@ def _start_engine(arguments: dict[str, Any], ranks: Ranks) -> Any:
         engine = LLM(**arguments)
     except (TypeError, ValueError) as error:
         raise UserError(f"vLLM cannot start: {error}\nSee vllm.memory_fraction and vllm.engine") from error
-    if ranks.size > 1:
-        # vLLM would destroy our process group with the engine, at a different moment on each rank.
-        engine.llm_engine.engine_core._finalizer.detach()
+    # vLLM would destroy our process group with the engine, at a different moment on each rank.
+    if ranks.size > 1 and (finalizer := getattr(engine.llm_engine.engine_core, "_finalizer", None)):
+        finalizer.detach()
     return engine
+
+
+def _wake_for_teardown(engine: Any) -> None:
+    """On CUDA, vLLM unmaps the memory of a sleeping engine a second time when it frees it."""
+    with suppress(RuntimeError):  # after a crash, whose own error should be the last word
+        torch.cuda.empty_cache()
+        engine.wake_up()

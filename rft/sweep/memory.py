@@ -60,7 +60,7 @@ class Shape(Settings):
 
 @dataclass(frozen=True)
 class Estimate:
-    """GB on each GPU, in each phase of a step."""
+    """The GB that each GPU must have, in each phase of a step."""
 
     update: float
     rollout: float
@@ -105,8 +105,11 @@ def estimate(config: Config, shape: Shape, gpus: int) -> Estimate:
 
     cached_tokens = config.data.max_prompt_tokens + config.rollout.samples * config.rollout.max_new_tokens
     sampler = width * (shape.parameters + 2 * shape.key_size * shape.num_hidden_layers * cached_tokens)
-    vllm = config.rollout.backend == "vllm"
-    sampler //= config.vllm.tensor_parallel if vllm else 1
-    awake = sampler if vllm and not config.vllm.sleep else 0
-    update = resident + gradients + gathered + activations + logits + awake
-    return Estimate(update / GB, (resident + sampler) / GB)
+    update = resident + gradients + gathered + activations + logits
+    if config.rollout.backend != "vllm":
+        return Estimate(update / GB, (resident + sampler) / GB)
+    # The engine takes its share of the GPU whatever it needs, and the trainer has the rest.
+    share = config.vllm.memory_fraction
+    rest = max(1 - share, 0.01)
+    rollout = max(resident / rest, sampler / config.vllm.tensor_parallel / share)
+    return Estimate(update / (1 if config.vllm.sleep else rest) / GB, rollout / GB)

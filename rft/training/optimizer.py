@@ -45,7 +45,8 @@ class Optimizer:
         norm, factor = self.clipping()
         if math.isfinite(norm):
             if factor < 1:
-                torch._foreach_mul_(self._gradients(), factor)
+                for gradient in self._gradients():
+                    gradient.mul_(factor)
             self.clip_factor += 0.2 * (factor - self.clip_factor)
             self.adamw.step()
         self.adamw.zero_grad()

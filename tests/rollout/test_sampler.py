@@ -6,7 +6,7 @@ import torch
 import transformers
 from parts import plain_model, plain_scores, policy_of
 from scipy import stats
-from tiny import save_tiny_model
+from tiny import GEMMA_2, long_rope, save_tiny_model
 
 from rft.policy import Response, TextCodec
 from rft.rollout import Request, Sampling, TorchSampler, torch_sampler
@@ -31,6 +31,7 @@ def tokens_of(responses):
     [
         *[(name, {}) for name in ("qwen2", "qwen3", "llama", "phi3", "gpt2", "bloom", "mamba")],
         ("mistral", {"sliding_window": 4}),
+        ("gemma2", GEMMA_2),
         ("lfm2", {"layer_types": ["conv", "full_attention"]}),
     ],
 )
@@ -52,6 +53,17 @@ def test_the_samplers_scores_are_those_of_the_tempered_model(tiny_model, share_p
     expected = plain_scores(plain_model(tiny_model), responses, 0.6).detach()
     assert len({len(response.tokens) for response in responses}) > 5
     np.testing.assert_allclose(np.concatenate([r.scores for r in responses]).T, expected, atol=1e-4)
+
+
+def test_each_token_is_the_models_own_choice_on_both_sides_of_longropes_switch(tmp_path):
+    folder = save_tiny_model(tmp_path, "phi3", **long_rope(switch=8))
+    model, responses = plain_model(folder), sample(policy_of(folder), Sampling(1, 6, temperature=0), eos_ids=[])
+    for response in responses:
+        ids = list(response.prompt)
+        for _ in range(6):
+            ids.append(model(torch.tensor([ids])).logits[0, -1].argmax().item())
+        assert response.prompt + response.tokens == ids
+    assert [response.scores is None for response in responses] == [True, False, True, True]
 
 
 def test_wide_layers_take_the_fast_product_and_are_left_as_they_were(tmp_path):

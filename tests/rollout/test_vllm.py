@@ -9,12 +9,14 @@ from statistics import fmean
 import numpy as np
 import pytest
 import torch
+from parts import policy_of
 from tiny import save_tiny_model, tiny_config
 from two_ranks import on_two_ranks
 from vllm_jobs import EOS_IDS, PROMPTS, SAMPLING, probe, train_and_resume
 
 from rft import UserError
 from rft.distributed import Ranks
+from rft.rollout.vllm_sampler import VllmSampler
 
 pytestmark = pytest.mark.vllm
 
@@ -123,6 +125,15 @@ def test_without_a_policy_it_samples_the_stored_weights(config):
     results = probe(config("one rank"), ALONE, follows_policy=False)
     assert np.abs(results["plain"][1]).max() < 1e-3
     assert np.abs(results["new weights"][1]).mean() > 0.1
+
+
+def test_a_sleeping_engine_is_woken_before_it_is_torn_down(config):
+    run = config("one rank")
+    sampler = VllmSampler(run.model, EOS_IDS, 64, run.vllm, ALONE, False, policy_of(run.model))
+    engine = sampler.engine.llm_engine
+    assert engine.is_sleeping()
+    del sampler
+    assert not engine.is_sleeping()
 
 
 def test_an_unknown_engine_argument_is_named(config):

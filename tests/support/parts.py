@@ -25,7 +25,8 @@ def policy_of(folder, micro_batch_tokens=None, **compute):
 
 
 def plain_model(folder):
-    return transformers.AutoModelForCausalLM.from_pretrained(folder).eval()
+    """With the attention that is written out in the model's own file. The fused one drops Gemma 2's cap."""
+    return transformers.AutoModelForCausalLM.from_pretrained(folder, attn_implementation="eager").eval()
 
 
 def trainer_of(model, *overrides):

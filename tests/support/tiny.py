@@ -1,5 +1,6 @@
 """Tiny random models of real architectures, and short runs on them."""
 
+import copy
 import json
 
 import torch
@@ -22,12 +23,21 @@ SHAPE = {
     "eos_token_id": 0,
     "pad_token_id": None,
 }
+GEMMA_2 = {"head_dim": 8, "query_pre_attn_scalar": 8, "attn_logit_softcapping": 1.5, "sliding_window": 6}
+
+
+def long_rope(switch, rotated=1.0):
+    """The changes that make a `phi3` a Phi-3.5 or, with three quarters of each head rotated, a Phi-4-mini."""
+    pairs = int(8 * rotated) // 2
+    factors = {"short_factor": [1.1] * pairs, "long_factor": [3.0 + pair for pair in range(pairs)]}
+    rope = {"rope_type": "longrope", "rope_theta": 1e4, "partial_rotary_factor": rotated, **factors}
+    return {"rope_parameters": rope, "original_max_position_embeddings": switch, "sliding_window": 1024}
 
 
 def save_tiny_model(folder, architecture="llama", seed=0, **changes):
     """With the lab's tokenizer, whose 56 words are fewer than the model's ids, as in Qwen."""
     torch.manual_seed(seed)
-    config = transformers.AutoConfig.for_model(architecture, **SHAPE | changes)
+    config = transformers.AutoConfig.for_model(architecture, **copy.deepcopy(SHAPE | changes))
     transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     lab_tokenizer(WORDS).save_pretrained(folder)
     return str(folder)

@@ -151,3 +151,13 @@ def test_sixteen_bytes_a_parameter_are_shared_between_gpus():
 @pytest.mark.parametrize("path", sorted(ROOT.glob("sweeps/example*.yaml")), ids=lambda path: path.stem)
 def test_the_examples_load(path, profile, tmp_path):
     assert load_sweep(path, tmp_path, read_profile(str(profile))).runs
+
+
+def test_the_estimate_leaves_vllm_its_share():
+    def need(*overrides):
+        return estimate(load_config("lab", "rollout.backend=vllm", *overrides), Shape(**QWEN_7B), 8)
+
+    weights_and_moments, copy_in_bf16 = 3 + 12 * 7.615e9 / 8 / GB, 2 * 7.615e9 / GB
+    assert need("vllm.memory_fraction=0.9").rollout == pytest.approx(10 * weights_and_moments, rel=0.01)
+    assert need("vllm.memory_fraction=0.1").rollout == pytest.approx(10 * copy_in_bf16, rel=0.01)
+    assert need("vllm.sleep=false").update == pytest.approx(2 * need().update)

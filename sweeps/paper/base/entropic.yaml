@@ -12,6 +12,8 @@ rollout:
   samples: 8
   temperature: 0.6
   max_new_tokens: 8192
+vllm:
+  memory_fraction: 0.7  # ours: what the trainer leaves free on an 80 GB GPU
 optim:
   lr: 1e-6
   updates: 1

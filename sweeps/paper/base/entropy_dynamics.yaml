@@ -12,6 +12,8 @@ rollout:
   samples: 16
   temperature: 1.0
   max_new_tokens: 7168  # the authors' configs
+vllm:
+  memory_fraction: 0.7  # ours: what the trainer leaves free on an 80 GB GPU
 optim:
   lr: 4e-7
   updates: 1

@@ -13,6 +13,8 @@ rollout:
   samples: 8
   temperature: 1.0
   max_new_tokens: 3072  # ours: the paper's 4,096 is this model's whole context, which must hold the prompt too
+vllm:
+  memory_fraction: 0.7  # ours: what the trainer leaves free on an 80 GB GPU
 optim:
   lr: 1e-6
   weight_decay: 0.1
