@@ -11,9 +11,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from rft.products import add_weight_gradient, linear
+
 CHUNK_ELEMENTS = {"cpu": 1 << 23, "cuda": 1 << 28}
 # With fewer, reading the weight takes longer than multiplying by it.
 FEWEST_ROWS = 128
+# A pass with no more logits than this keeps them for its backward pass, and a larger one computes them again.
+KEPT_ELEMENTS = 40_000_000
 
 
 class TokenScores(NamedTuple):
@@ -75,7 +79,7 @@ class Head:
         return logits if self.scale == temperature else logits.mul_(self.scale / temperature)
 
     def score(self, hidden: Tensor, tokens: Tensor, temperature: float) -> TokenScores:
-        """Scores `tokens` [n] from `hidden` [n, width]. The backward pass recomputes each chunk's logits."""
+        """Scores `tokens` [n] from `hidden` [n, width]."""
         with torch.autocast(hidden.device.type, enabled=False):
             scores = _ChunkedScores.apply(hidden, self.layer.weight, self.layer.bias, tokens, self, temperature)
         return TokenScores(*scores)
@@ -161,11 +165,14 @@ class _ChunkedScores(torch.autograd.Function):
         # Allocated first: small results kept between the chunks' large blocks would fragment the heap.
         dtype = torch.promote_types(weight.dtype, torch.float32)
         scores = tuple(hidden.new_empty(len(hidden), dtype=dtype) for _ in TokenScores._fields)
+        keeps, ctx.kept = ctx.needs_input_grad[0] and len(hidden) * len(weight) <= KEPT_ELEMENTS, []
         for rows in _chunks(hidden, weight):
-            chunk = kernel(head, torch.nn.functional.linear(hidden[rows], weight, bias), tokens[rows], temperature)
+            raw = linear(hidden[rows], weight, bias)
+            ctx.kept += [raw.clone()] if keeps else []
+            chunk = kernel(head, raw, tokens[rows], temperature)
             for column, values in zip(scores, chunk, strict=True):
                 column[rows] = values
-            del chunk, values
+            del raw, chunk, values
         ctx.save_for_backward(hidden, weight, bias, tokens, *scores)
         ctx.save_for_forward(hidden, weight, bias, tokens, *scores)
         ctx.head, ctx.temperature = head, temperature
@@ -200,7 +207,7 @@ class _ChunkedScores(torch.autograd.Function):
         for rows in _chunks(hidden, weight):
             by_raw = kernel(
                 ctx.head,
-                torch.nn.functional.linear(hidden[rows], weight, bias),
+                ctx.kept.pop(0) if ctx.kept else linear(hidden[rows], weight, bias),
                 tokens[rows],
                 ctx.temperature,
                 TokenScores(*(score[rows] for score in scores)),
@@ -209,10 +216,8 @@ class _ChunkedScores(torch.autograd.Function):
             if by_bias is not None:
                 by_bias += by_raw.sum(0)
             by_raw = by_raw.to(weight.dtype)
-            by_hidden[rows] = by_raw @ weight
-            if by_weight is not None and by_weight.dtype == weight.dtype:
-                by_weight.addmm_(by_raw.T, hidden[rows])
-            elif by_weight is not None:
-                by_weight += by_raw.T @ hidden[rows]
+            by_hidden[rows] = linear(by_raw, weight.T)
+            if by_weight is not None:
+                add_weight_gradient(by_weight, by_raw, hidden[rows])
             del by_raw
         return by_hidden, by_weight, by_bias, None, None, None

@@ -16,7 +16,7 @@ from rft.config import ComputeSettings, LoraSettings, PathsSettings
 from rft.distributed import Ranks
 from rft.errors import UserError
 from rft.files import new_folder
-from rft.policy.cpu import keep_freed_memory
+from rft.policy.cpu import keep_freed_memory, speed_up_linears
 from rft.policy.lora import add_adapters
 from rft.policy.policy import Policy
 from rft.policy.probing import choose_attention, measure_head
@@ -99,6 +99,7 @@ def load_policy(
 
     if ranks.size == 1:
         policy = wrap(read().to(ranks.device))
+        speed_up_linears(policy.model.base_model)
     else:
         from rft.policy.sharding import load_sharded
 

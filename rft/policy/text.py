@@ -97,6 +97,9 @@ class TextCodec:
         return text if text and "\ufffd" not in text else f"<{token}>"
 
     def _text(self, tokens: list[int], skip_special_tokens: bool = False) -> str:
+        if type(self.tokenizer) is transformers.PreTrainedTokenizerFast:
+            # No subclass has a say, and the wrapper's checks take longer than the decoding.
+            return self.tokenizer.backend_tokenizer.decode(tokens, skip_special_tokens=skip_special_tokens)
         return self.tokenizer.decode(
             tokens, skip_special_tokens=skip_special_tokens, clean_up_tokenization_spaces=False
         )

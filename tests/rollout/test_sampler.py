@@ -73,7 +73,8 @@ def test_wide_layers_take_the_fast_product_and_are_left_as_they_were(tmp_path):
     responses = sample(policy, Sampling(3, 6))
     expected = policy.score(responses, 1.0)
     np.testing.assert_allclose(np.concatenate([r.scores for r in responses]).T, torch.stack(expected), atol=1e-4)
-    assert not any("forward" in vars(layer) for layer in policy.modules())
+    policy.model.model.layers[0].self_attn.o_proj.weight.data.zero_()
+    assert not policy.model.model.layers[0].self_attn.o_proj(torch.ones(8, 256)).any()
 
 
 def test_in_bf16_the_sampler_agrees_with_the_trainer_despite_huge_attention_scores(tmp_path):
