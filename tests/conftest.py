@@ -5,6 +5,8 @@ import pytest
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.update(GLOO_SOCKET_IFNAME="lo", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
+# TRL would otherwise report each trainer to the Hub.
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 
 @pytest.fixture(scope="session")

@@ -64,6 +64,10 @@ class Algorithm:
         return any(component.follows_schedule for component in self.components)
 
     @property
+    def reads_expected_s(self) -> bool:
+        return any(component.reads_expected_s for component in self.components)
+
+    @property
     def reselects(self) -> bool:
         return any(component.reselects for component in self.components)
 
@@ -93,7 +97,7 @@ class Algorithm:
         self._log_filters(selection)
         return selection
 
-    def reselect(self, selection: MaskedPlan, tokens: Tokens, span: slice) -> None:
+    def reselect(self, selection: MaskedPlan, tokens: Tokens, span: slice | Tensor) -> None:
         """Revises `selection` over the span of one update, whose tokens are given under the current weights."""
         if self.method.reselects:
             for name, values in self.method.reselect(tokens).items():
@@ -120,7 +124,13 @@ class Algorithm:
             )
         return loss
 
-    def weights(self, selection: MaskedPlan, response: Tensor, tokens: slice, max_new_tokens: int) -> Tensor:
+    def rehearse(self, rollout: Rollout, selection: MaskedPlan) -> None:
+        """If the loss reads `ref_logp`, it first does so here, where every rank takes part in computing it."""
+        scores = (rollout.logp, rollout.entropy, rollout.expected_s)
+        leaves = TokenScores(*(score.detach().requires_grad_() for score in scores))
+        self.loss(selection.tokens(rollout, torch.arange(len(rollout.logp)), leaves, on_policy=True))
+
+    def weights(self, selection: MaskedPlan, response: Tensor, tokens: slice | Tensor, max_new_tokens: int) -> Tensor:
         """The weight of each of `tokens` in the loss of the update that they make up."""
         kept, counted = selection.kept[tokens].double(), selection.counted[tokens].double()
         row = response[tokens] - response[tokens][0]

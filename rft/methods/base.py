@@ -188,6 +188,11 @@ class Component(Settings):
         return not type(self).__module__.startswith("rft.")
 
     @property
+    def reads_expected_s(self) -> bool:
+        """Whether it may read `expected_s` or `s_centred`, which cost memory inside TRL."""
+        return not type(self).__module__.startswith("rft.")
+
+    @property
     def reselects(self) -> bool:
         """Whether `reselect` is called before each of several updates. That costs a forward pass."""
         return False

@@ -23,6 +23,10 @@ class ClipV(ClipB):
     cap: Share | None = 1e-4
     """Drop at most this share of all tokens (but at least one), the furthest out first. The paper has no cap."""
 
+    @property
+    def reads_expected_s(self) -> bool:
+        return True
+
     def keep(self, rollout: Rollout, advantage: Tensor) -> Tensor:
         deviation = rollout.s_centred
         dropped = self.outliers(deviation, advantage)

@@ -60,6 +60,10 @@ EntroPIC's reweighting, or token weights 1 + alpha sign(A S_c)."""
         return self.reweights
 
     @property
+    def reads_expected_s(self) -> bool:
+        return self.actuator == "discriminator" or super().reads_expected_s
+
+    @property
     def term(self) -> Term:
         """Without the caps on a bonus, which only weaken the response."""
         terms: dict[str, Term] = {

@@ -1,7 +1,8 @@
 """AdamW with warm-up, decay and gradient clipping, which refuses a non-finite gradient."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,6 +10,8 @@ from torch import Tensor
 from rft.config import OptimSettings
 from rft.policy import Policy
 from rft.policy.policy import local_shard, unsharded
+
+CLIP_SMOOTHING = 0.2
 
 
 class Optimizer:
@@ -47,7 +50,7 @@ class Optimizer:
             if factor < 1:
                 for gradient in self._gradients():
                     gradient.mul_(factor)
-            self.clip_factor += 0.2 * (factor - self.clip_factor)
+            self.clip_factor += CLIP_SMOOTHING * (factor - self.clip_factor)
             self.adamw.step()
         self.adamw.zero_grad()
         return norm
@@ -65,17 +68,11 @@ class Optimizer:
         return [weight.grad for weight in self.parameters.values() if weight.grad is not None]
 
     def steady_change(self, gradients: Iterable[Tensor]) -> Iterator[Tensor]:
-        """How far a small, lasting addition to the gradient moves each weight's shard in one rollout's updates.
-
-        It is 0 for a weight that has had no gradient yet, since AdamW has no scale for it.
-        """
+        """How far a small, lasting addition to the gradient moves each weight's shard in one rollout's updates."""
         group = self.adamw.param_groups[0]
         reach = self.settings.updates * group["lr"] * self.clip_factor.item()
         for parameter, gradient in zip(self.parameters.values(), gradients, strict=True):
-            state = self.adamw.state[parameter]
-            squares = local_shard(state["exp_avg_sq"])
-            scale = (squares / (1 - group["betas"][1] ** state["step"])).sqrt() + group["eps"]
-            yield torch.where(squares > 0, -reach * gradient / scale, 0)
+            yield adamw_change(gradient, self.adamw.state[parameter], group, reach)
 
     def tensors(self) -> dict[str, Tensor]:
         """The weights and AdamW's state by name, as views that a checkpoint reads and writes in place."""
@@ -84,3 +81,10 @@ class Optimizer:
             tensors[f"weight/{name}"] = parameter.detach()
             tensors |= {f"{kind}/{name}": value for kind, value in self.adamw.state[parameter].items()}
         return tensors
+
+
+def adamw_change(gradient: Tensor, state: Mapping[str, Tensor], group: Mapping[str, Any], reach: float) -> Tensor:
+    """-reach `gradient`, in AdamW's scale. It is 0 for a weight that has had no gradient yet, and so has no scale."""
+    squares = local_shard(state["exp_avg_sq"])
+    scale = (squares / (1 - group["betas"][1] ** state["step"])).sqrt() + group["eps"]
+    return torch.where(squares > 0, -reach * gradient / scale, 0)

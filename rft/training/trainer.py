@@ -60,7 +60,7 @@ class Trainer:
     def step(self, step: int) -> Step:
         config, settings, ranks = self.config, self.config.rollout, self.policy.ranks
         started = time.perf_counter()
-        _seed_global_generators(request_seed(config.seed, step, 0, 0))
+        seed_global_generators(request_seed(config.seed, step, 0, 0))
 
         # Sample and grade: [prompts] groups of [samples] responses.
         sampling = Sampling(settings.samples, settings.max_new_tokens, settings.temperature)
@@ -79,7 +79,7 @@ class Trainer:
 
         # Plan: the method's advantages and its filters' mask, each [tokens].
         # Seeded again, since each rank has graded its own share, and a reward may draw random numbers.
-        _seed_global_generators(request_seed(config.seed, step, 0, 0))
+        seed_global_generators(request_seed(config.seed, step, 0, 0))
         eligible = torch.tensor([not (settings.mask_truncated and response.truncated) for response in responses])
         eligible &= torch.tensor([verdict.scored for group in groups for verdict in group.verdicts])
         batch = Batch(responses, rollout, self.algorithm.select(rollout, eligible[rollout.response]), importance)
@@ -171,7 +171,7 @@ class Trainer:
             load_checkpoint(checkpoint, self.critic.tensors(), self.policy.ranks)
 
 
-def _seed_global_generators(seed: int) -> None:
+def seed_global_generators(seed: int) -> None:
     """A method or a reward that draws random numbers then resumes exactly, and agrees across ranks."""
     random.seed(seed)
     np.random.seed(seed % 2**32)

@@ -58,9 +58,7 @@ class Updater:
         optim, rollout = self.config.optim, batch.rollout
         lr = self.optimizer.set_step(rollout.step, rollout.steps)
         if self.policy.ranks.size > 1:
-            # If the loss asks for `ref_logp`, it must first do so here, where every rank takes part in computing it.
-            scores = TokenScores(rollout.logp, rollout.entropy, rollout.expected_s)
-            self.algorithm.loss(_detached_tokens(batch, torch.arange(len(rollout.logp)), scores, on_policy=True))
+            self.algorithm.rehearse(rollout, batch.selection)
         trace = Trace.empty(len(rollout.logp))
         grad_norms = []
         for number, minibatch in enumerate(minibatches(len(batch.responses), optim)):
