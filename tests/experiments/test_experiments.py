@@ -20,6 +20,9 @@ from experiments.entropy_dynamics import first_order
 from experiments.flexible_control import threshold_effect
 from experiments.pretrained import addition
 from rft import UserError, train
+from rft.files import write_json
+from rft.methods import build_algorithm
+from rft.run.sameness import stored_config
 from rft.sweep.expand import load_sweep
 
 ROOT = Path(__file__).parents[2]
@@ -73,8 +76,10 @@ def test_the_results_are_those_of_the_sweep_file(sweep, tmp_path, monkeypatch):
     configs = {run.name: run.config for run in read_pack(pack)}
     assert sorted(configs) == sorted(run.folder.name for run in runs)
     for run in runs:
-        stored = configs[run.folder.name]
-        stored["optim"].setdefault("decay", 0.0)
+        # As resuming reads it, with the settings and options that were added since.
+        write_json(tmp_path / "config.yaml", configs[run.folder.name])
+        stored = stored_config(tmp_path).model_dump(mode="json")
+        stored["method"] = build_algorithm(stored["method"]).resolved()
         planned = run.config.model_dump(mode="json")
         for key in ("model", "seed", "steps", "reward", "method", "data", "rollout", "optim"):
             assert stored[key] == planned[key], f"{run.folder.name}: {key}"
