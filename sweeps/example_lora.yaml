@@ -10,7 +10,7 @@ set:
 runs:
   grpo:
   track:
-    method: {name: steer, target: 0.8, relative: true}
+    method.name: track
 seeds: [0]
 slurm: {gpus_per_node: 1, timeout_min: 1440}
 

@@ -11,6 +11,8 @@ from pydantic import PositiveInt
 
 from rft.config import Config
 from rft.errors import UserError
+from rft.methods import find
+from rft.methods.base import ActorCritic
 from rft.policy.loading import MICRO_BATCH_TOKENS
 from rft.scoring import CHUNK_ELEMENTS
 from rft.settings import Settings, validate
@@ -92,6 +94,9 @@ def estimate(config: Config, shape: Shape, gpus: int) -> Estimate:
     frozen = shape.parameters if config.lora.rank or config.optim.kl else 0
     # All in fp32, and each trained weight has AdamW's two moments.
     resident = RUNTIME_BYTES + (12 * trained + 4 * frozen) / gpus
+    if issubclass(find(config.method.get("name", "grpo")), ActorCritic):
+        # The critic is a model of its own. Its gradient and the policy's are never held together.
+        resident += (12 * trained + (4 * shape.parameters if config.lora.rank else 0)) / gpus
 
     # The ledger holds the entropy's gradient through the updates.
     gradients = (4 + 4 * bool(config.ledger.every)) * trained / gpus

@@ -128,7 +128,7 @@ def published_cells(paper, folder):
     """(table, model, method) -> source -> the columns that are filled."""
     assert analyse(["tables", f"runs/{paper}", "--out", str(folder)]) == 0
     cells = defaultdict(lambda: defaultdict(set))
-    for path in folder.glob(f"published-{paper}-*.csv"):
+    for path in folder.glob(f"published-{paper.removesuffix('_ppo')}-*.csv"):
         for line in csv.DictReader(path.read_text().splitlines()):
             row = path.stem.rpartition("-")[2], line["model"], line["method"]
             cells[row][line["source"]].add((line["benchmark"], line["metric"]))
@@ -159,7 +159,12 @@ def test_shapes_and_lengths_suit_the_real_models(name):
 
 @pytest.mark.parametrize(
     ("paper", "tables"),
-    [("entropy_dynamics", {"table1"}), ("flexible_control", {"table1"}), ("entropic", {"table1", "table2", "table3"})],
+    [
+        ("entropy_dynamics", {"table1"}),
+        ("entropy_dynamics_ppo", {"table2"}),
+        ("flexible_control", {"table1"}),
+        ("entropic", {"table1", "table2", "table3"}),
+    ],
 )
 def test_every_published_row_gets_one_of_ours(paper, tables, workplace, tmp_path):
     for run in sweep(paper).runs:
@@ -241,6 +246,14 @@ def test_the_estimate_counts_the_ledgers_gradient():
     without = load_config(None, config.model_dump(mode="json"), "ledger.every=0")
     extra = estimate(config, shape, 8).update - estimate(without, shape, 8).update
     assert extra == pytest.approx(4 * shape.parameters / 8 / GB)
+
+
+def test_the_estimate_counts_a_critics_weights_and_moments():
+    config = sweep("entropy_dynamics_ppo").runs[0].config
+    shape = find_shape(config.model, sweep("entropy_dynamics_ppo").shapes)
+    without = config.model_copy(update={"method": {"name": "grpo"}})
+    extra = estimate(config, shape, 16).update - estimate(without, shape, 16).update
+    assert extra == pytest.approx(12 * shape.parameters / 16 / GB)
 
 
 def test_open_reasoner_zeros_pairs_of_turns_load(tmp_path, monkeypatch):

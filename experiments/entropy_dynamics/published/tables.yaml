@@ -18,10 +18,14 @@ tables:
   table2:
     title: Clip_B and Clip_V with PPO (%)
     source: arXiv 2602.03392v1, Table 2
+    methods:
+      PPO: {method.name: ppo}
+      PPO+ClipB: {method.name: ppo, method.filters: [clip_b]}
+      PPO+ClipV: {method.name: ppo, method.filters: [clip_v]}
     notes:
       - A question mark stands for digits missing from our copy of the paper's text.
       - The metrics are taken to be those of Table 1.
-      - These runs use a critic and GAE, which this trainer does not have.
+      - We have no figures for the paper's critic or GAE, so our runs take verl's defaults.
   table3:
     title: Clip_B and Clip_V on other models (%)
     source: arXiv 2602.03392v1, Table 3
