@@ -21,4 +21,4 @@ headline/headline: {keys: [entropy, reward, control/target, control/alpha, eval/
 map/*: *thinned
 
 "*":
-  keys: [entropy, reward, reward/*, grad_norm, response_length, clip_frac, dropped_frac, clip/*, control/*, ledger/*, eval/*, time/step]
+  keys: [entropy, reward, reward/*, grad_norm, response_length, clip_frac, dropped_frac, clip/*, control/*, critic/*, ledger/*, eval/*, time/step]
