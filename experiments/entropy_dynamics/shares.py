@@ -1,7 +1,7 @@
 """Exact shares of the change of entropy: whether the books close, how the papers' statistics rank tokens against them,
 and what a filter on them does.
 
-python -m experiments.entropy_dynamics.shares RUNS [labs smollm2 tuning filter rivals]
+python -m experiments.entropy_dynamics.shares RUNS [labs smollm2 tuning filter] [--seeds 0 1 2]
 """
 
 import argparse
@@ -125,18 +125,20 @@ def trained(trainer: Trainer) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = ("labs", "smollm2", "tuning", "filter", "rivals")
+    parts = ("labs", "smollm2", "tuning", "filter")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", type=Path, help="the --out of the lab's sweeps")
     parser.add_argument("parts", nargs="*", type=one_of(parts), help=", ".join(parts))
+    parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS, help="of the labs and the filter")
     args = parser.parse_args()
     chosen, out = args.parts or parts, args.runs / "entropy_dynamics.shares"
 
     def probed(probes: int, seed: int, every: int = 0) -> dict[str, Any]:
         return {"ledger": {"every": every, "probes": probes}, "seed": seed}
 
-    for lab, probes in LABS.items() if "labs" in chosen else ():
-        record(books, out / f"books_{lab}_seed0", lab, probed(probes, 0, every=1))
+    for seed in args.seeds if "labs" in chosen else ():
+        for lab, probes in LABS.items():
+            record(books, out / f"books_{lab}_seed{seed}", lab, probed(probes, seed, every=1))
     if "smollm2" in chosen:
         # Going back a step would take three more copies of its weights.
         probe = functools.partial(books, steps=SMOLLM2_STEPS, redo_every=0)
@@ -144,11 +146,9 @@ def main() -> None:
     for mu in TRIED_MU if "tuning" in chosen else ():
         settings = probed(LABS["lab"], TUNING_SEED) | {"data.eval": ["countdown_dev"]}
         record(functools.partial(filtered, mu=mu), out / f"tried_mu-{mu}_seed{TUNING_SEED}", COUNTDOWN, settings)
-    test = {"data.eval": ["countdown_test"]}
-    for seed in SEEDS if "filter" in chosen else ():
-        probe = functools.partial(filtered, mu=TUNED_MU)
+    for seed in args.seeds if "filter" in chosen else ():
+        test, probe = {"data.eval": ["countdown_test"]}, functools.partial(filtered, mu=TUNED_MU)
         record(probe, out / f"filter_shares_seed{seed}", COUNTDOWN, probed(LABS["lab"], seed), test)
-    for seed in SEEDS if "rivals" in chosen else ():
         for name, options in RIVALS.items():
             method = {"method": {"name": name, **options}}
             record(trained, out / f"filter_{name}_seed{seed}", COUNTDOWN, probed(0, seed), test, method)

@@ -52,8 +52,15 @@ def _close_braces(gold: str) -> str:
 
 
 def boxed_answer(text: str) -> str | None:
-    """Boxes side by side make one answer of several parts, so listing guesses earns nothing."""
-    text = _BARE_BOX.sub(r"\\boxed{\1}", text)
+    return ", ".join(dict.fromkeys(last_boxes(text)[0])) or None
+
+
+def last_boxes(text: str) -> tuple[list[str], int]:
+    """What the last boxes hold, and where they end.
+
+    Boxes side by side make one answer of several parts, so listing guesses earns nothing.
+    """
+    text = _BARE_BOX.sub(lambda box: rf"\fbox{{{box[1]}}}".ljust(len(box[0])), text)
     parts: list[str] = []
     previous_end = 0
     for opening, end in _innermost_boxes(text):
@@ -62,7 +69,7 @@ def boxed_answer(text: str) -> str | None:
                 parts.clear()
             parts.append(content)
             previous_end = end
-    return ", ".join(dict.fromkeys(parts)) or None
+    return parts, previous_end
 
 
 def _innermost_boxes(text: str) -> list[tuple[re.Match[str], int]]:

@@ -1,4 +1,8 @@
-"""Worker processes with a deadline. One thread starts, feeds and kills each."""
+"""Worker processes with a deadline. One thread starts, feeds and kills each.
+
+A pool built on `multiprocessing`, such as Pebble's, would either fork the trainer or run the user's script again.
+Pebble's also breaks for good when an idle worker is killed, and stops a late one by the SIGTERM that ours must ignore.
+"""
 
 import contextlib
 import json
@@ -8,9 +12,11 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Literal, cast
 
+from rft.config import GraderSettings
 from rft.errors import UserError
 
 Comparison = Literal["correct", "wrong", "timeout", "error"]
@@ -20,20 +26,19 @@ _STOP_REQUESTS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, 
 
 
 class WorkerPool:
-    def __init__(self, workers: int, timeout: float, memory_mb: int) -> None:
-        self._timeout = timeout
-        self._memory_mb = memory_mb
+    def __init__(self, settings: GraderSettings) -> None:
+        self._settings = settings
         # A child inherits its thread's blocked signals, so a worker is deaf to them from its first instant.
         self._threads = ThreadPoolExecutor(
-            workers, "grader", initializer=signal.pthread_sigmask, initargs=(signal.SIG_BLOCK, _STOP_REQUESTS)
+            settings.workers, "grader", initializer=signal.pthread_sigmask, initargs=(signal.SIG_BLOCK, _STOP_REQUESTS)
         )
         self._process_of_thread: dict[int, subprocess.Popen[bytes]] = {}
         self._lock = threading.Lock()
         self._closed = False
 
-    def submit(self, gold: str, answer: str | None) -> Future[Comparison]:
-        """Compares two normalised answers. Without `answer`, "correct" means that the gold reads as maths."""
-        return self._threads.submit(self._ask, gold, answer)
+    def submit(self, golds: Sequence[str], answer: str | None) -> Future[Comparison]:
+        """Whether `answer` equals any of `golds`. Without one, "correct" means that a gold reads as maths."""
+        return self._threads.submit(self._ask, golds, answer)
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
@@ -45,12 +50,12 @@ class WorkerPool:
         for thread in list(self._process_of_thread):
             self._discard(thread)
 
-    def _ask(self, gold: str, answer: str | None) -> Comparison:
+    def _ask(self, golds: Sequence[str], answer: str | None) -> Comparison:
         process = self._running_process()
         assert process.stdin is not None
         with contextlib.suppress(BrokenPipeError):  # the reply is then missing, which is handled below
-            process.stdin.write(json.dumps([gold, answer]).encode() + b"\n")
-        reply = self._reply(process, self._timeout)
+            process.stdin.write(json.dumps([golds, answer, self._settings.strict]).encode() + b"\n")
+        reply = self._reply(process, self._settings.timeout)
         if reply in ("correct", "wrong"):
             return cast(Comparison, reply)
         self._discard(threading.get_ident())
@@ -70,13 +75,14 @@ class WorkerPool:
             self._discard(thread)
             raise UserError(
                 f"a grading process failed to start: {reply or 'it gave no reply'}. "
-                f"Check that math-verify imports, and that grader.memory_mb ({self._memory_mb}) is enough."
+                f"Check that math-verify imports, and that grader.memory_mb ({self._settings.memory_mb}) is enough."
             )
         return process
 
     def _spawn(self) -> subprocess.Popen[bytes]:
+        limits = str(self._settings.timeout), str(self._settings.memory_mb)
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "rft.reward.worker", str(self._timeout), str(self._memory_mb)],
+            [sys.executable, "-P", "-m", "rft.reward.worker", *limits],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -17,6 +17,7 @@ def serve(timeout: float, memory_mb: int) -> None:
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
     sys.stdout = sys.stderr
     logging.disable()
+    sys.set_int_max_str_digits(0)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     with contextlib.suppress(ValueError):  # macOS refuses, and so does a system with a lower cap of its own
@@ -35,10 +36,10 @@ def serve(timeout: float, memory_mb: int) -> None:
 
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     for line in sys.stdin:
-        gold, answer = json.loads(line)
+        golds, answer, strict = json.loads(line)
         # The parent enforces the deadline. Should it be gone, this alarm ends even a computation in C.
         signal.setitimer(signal.ITIMER_REAL, timeout + _GRACE_SECONDS)
-        holds = is_maths(gold) if answer is None else equivalent(gold, answer)
+        holds = any(is_maths(gold) if answer is None else equivalent(gold, answer, strict) for gold in golds)
         signal.setitimer(signal.ITIMER_REAL, 0)
         print("correct" if holds else "wrong", file=replies)
 

@@ -2,14 +2,16 @@
 
 import json
 import random
+import re
 import time
 from fractions import Fraction
+from pathlib import Path
 
 import pytest
 
 from rft.config import GraderSettings
 from rft.data import load_problems
-from rft.data.golds import extract_gold
+from rft.data.golds import any_of, extract_gold
 from rft.reward import Grader
 from rft.reward.extract import extract_answer
 
@@ -18,6 +20,16 @@ from rft.reward.extract import extract_answer
 def grader():
     with Grader("math", GraderSettings(workers=1, timeout=60)) as grader:
         yield grader
+
+
+@pytest.fixture(scope="module")
+def strict_grader():
+    with Grader("math", GraderSettings(workers=1, timeout=60, strict=True)) as grader:
+        yield grader
+
+
+def lines_of(name):
+    return Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
 
 
 def boxed(answer):
@@ -50,6 +62,18 @@ def boxed(answer):
         ("**Answer**: **34**", "34"),
         ("### Answer:\n\\[\n34\n\\]", "34"),
         ("So we are done. Answer: 34", "34"),
+        ("\\boxed{14} misses a case.\nCorrect answer: 21", "21"),
+        ("\\boxed{14}\nTherefore, Answer: 21", "21"),
+        ("\\boxed{14}\nNo. The final answer is $21$.", "21"),
+        ("\\boxed{14}\n<answer>Answer: 21</answer>", "21"),
+        ("\\boxed{14}\nAnswer: not 14", "not 14"),
+        ("\\boxed{14}\nAnswer: 14 million", "14 million"),
+        ("Answer: 21\n\\boxed{14}", "14"),
+        (r"<think>\boxed{14}</think><answer>21</answer>", "21"),
+        (r"<think>a</think>\boxed{14}<think>or \boxed{21}", "14"),
+        (r"\boxed{14}</think>No idea.", None),
+        ("<think>Answer: 14", None),
+        (r"[THINK]\boxed{14}", None),
         ("we try n = 5 and then", None),
         ("let me check that answer: 5", None),
         (r"\boxed{5", None),
@@ -61,6 +85,21 @@ def boxed(answer):
 )
 def test_extraction(completion, answer):
     assert extract_answer(completion) == answer
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_thinking"),
+    [
+        ("Q<|im_start|>assistant\n<think>\n", True),
+        ("User: Q\nAssistant: <think> Let me see if a[1] < 2.", True),
+        ("Q<|im_start|>assistant\n<think>\n\n</think>\n\n", False),
+        ("Reason in <think> tags. Q", False),
+        ("<think> opens your reasoning.<|im_end|>Q", False),
+    ],
+)
+def test_thinking_may_begin_in_the_prompt(grader, prompt, is_thinking):
+    verdicts = grader.submit([boxed(14), boxed(21) + "</think>" + boxed(14)], ["14"] * 2, [prompt] * 2).result()
+    assert [verdict.reward for verdict in verdicts] == [not is_thinking, 1]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +121,7 @@ def test_gold_of_a_reference(reference, gold):
 
 @pytest.mark.parametrize(
     "unit",
-    ["\\boxed{", "\\boxed{1}", "\\boxed{}", "\\boxed ", "}", "\\", " ", "\n", "*", ". ", "Answer: ", "1,"],
+    ["\\boxed{", "\\boxed{1}", "\\boxed{}", "\\boxed ", "}", "\\", " ", "\n", "*", ". ", "Answer: ", "1,", "<think>"],
 )
 @pytest.mark.parametrize("frame", ["{}", "Answer: 1{}x", "\\boxed{{{}"])
 def test_a_looping_completion_is_graded_in_linear_time(grader, frame, unit):
@@ -128,7 +167,7 @@ EQUAL = [
     ("52_8", "52_{8}"),
     (r"\frac{-4 \pm \sqrt{31}}{15}", r"\dfrac{-4\pm\sqrt{31}}{15}"),
 ]
-DOCUMENTED_LENIENCE = [("5", "2+3"), ("5", "1+1=5"), ("10", r"10\%"), ("0.1", r"10\%")]
+DOCUMENTED_LENIENCE = [("5", "2+3"), ("10", r"10\%"), ("0.1", r"10\%"), ("52", "52_8"), ("(-2, 1)", "-2, 1")]
 UNEQUAL = [
     ("49", "149"),
     ("105263157894736842", "105263157894736848"),
@@ -168,6 +207,63 @@ def test_equal_answers(grader, gold, answer):
 def test_unequal_answers(grader, gold, answer):
     (verdict,) = grader.grade([boxed(answer)], [gold])
     assert (verdict.reward, verdict.status) == (0, "wrong")
+
+
+def test_the_verdicts_that_other_graders_were_reported_to_miss(grader):
+    """The rows are model-labelled."""
+    rows = [json.loads(line) for line in lines_of("verdicts.jsonl")]
+    verdicts = grader.grade([row["completion"] for row in rows], [row["answer"] for row in rows])
+    assert [row for row, verdict in zip(rows, verdicts, strict=True) if verdict.reward != row["expected"]] == []
+
+
+PAIRS = [re.split("  (==|!=|~~)  ", line) for line in lines_of("pairs.txt") if line and not line.startswith("#")]
+
+
+@pytest.mark.parametrize(("fixture", "accepted"), [("grader", ("==", "~~")), ("strict_grader", ("==",))])
+def test_the_table_of_pairs(request, fixture, accepted):
+    golds, signs, answers = zip(*PAIRS, strict=True)
+    verdicts = request.getfixturevalue(fixture).grade([*map(boxed, answers)], golds)
+    expected = ["correct" if sign in accepted else "wrong" for sign in signs]
+    assert [pair for pair, got, status in zip(PAIRS, verdicts, expected, strict=True) if got.status != status] == []
+
+
+SHAPES = [
+    (r"\frac{A}{B}", "A/B"),
+    (r"A\sqrt{B}", "A√B"),
+    ("A", r"A \text{ kg}"),
+    ("A", "x = A"),
+    (r"A^\circ", "A°"),
+    ("(A, B)", r"\left(A,\, B\right)"),
+    ("A, -B", r"-B \text{ and } A"),
+    ("[-A, B)", r"-A \le x < B"),
+    ("Ax^2 + B", "B + Ax²"),
+    ("y = Ax + B", "y - B = Ax"),
+    (r"\frac{\pi}{A^{B}}", "π / A^{B}"),
+    (r"\begin{pmatrix} A \\ B \end{pmatrix}", "(A, B)"),
+]
+
+
+@pytest.mark.parametrize(("gold", "answer"), SHAPES)
+def test_one_changed_digit_or_one_more_term_makes_a_right_answer_wrong(grader, gold, answer):
+    def filled(shape, numbers):
+        return re.sub("[AB]", lambda name: numbers[name[0]], shape)
+
+    rng = random.Random(answer)
+    for _ in range(4):
+        numbers = {name: str(rng.randint(11, 99)) for name in "AB"}
+        name, place = rng.choice(re.findall("[AB]", answer)), rng.randrange(2)
+        old = numbers[name]
+        changed = old[:place] + rng.choice([digit for digit in "123456789" if digit != old[place]]) + old[place + 1 :]
+        term = rng.choice(["+ 1", "- t", r"+ \sqrt{2}", "+ 10^{-9}", ", 7"])
+        right = filled(answer, numbers)
+        answers = [right, filled(answer, numbers | {name: changed}), f"{right} {term}"]
+        verdicts = grader.grade([*map(boxed, answers)], [filled(gold, numbers)] * 3)
+        assert [verdict.status for verdict in verdicts] == ["correct", "wrong", "wrong"], answers
+
+
+def test_any_of_several_golds_will_do_but_not_all_of_them(grader):
+    verdicts = grader.grade([*map(boxed, ["0.5", "Half", "1/2, half", "2"])], [any_of(["1/2", "half"])] * 4)
+    assert [verdict.reward for verdict in verdicts] == [1, 1, 0, 0]
 
 
 def test_boxes_side_by_side_match_only_a_gold_of_several_parts(grader):

@@ -1,0 +1,334 @@
+"""Compares two answers by their form: options, lists, tuples, relations, times, words and quantities.
+
+Each rule gives True or False for the form that it knows, and None for any other.
+"""
+
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import sympy
+
+from rft.reward.equivalence.intervals import AND, NAME, OR, RELATION, describes_a_set, intervals_of
+from rft.reward.equivalence.units import has_variables, has_words, is_word, quantity, separate_quantities, units_agree
+from rft.reward.equivalence.values import is_worked_out, same_relation, same_value, value_of
+from rft.reward.spelling import TEXT, bracketed, option_of, respell, split, unbraced
+
+_SCIENTIFIC = re.compile(r"(?<=\d)[eE]\+?(-?\d+)")
+_MATRIX = re.compile(r"[(\[]? ?\\begin\{([pb]?matrix|array)\}(?:\{[lcr]+\})?((?:(?!\\begin).)*)\\end\{\1\} ?[)\]]?")
+_TIME = re.compile(r"([01]?\d|2[0-4])((?: ?: ?[0-5]\d){0,2}) ?(?:([ap])\.? ?m\.?|o'clock)?", re.I)
+_POINTS = re.compile(r"(?:\\(triangle|angle|overline) ?)?\{?((?:[A-Z](?:_\{?\d\}?|')? ?){2,})\}?")
+_CAPITALS = re.compile(r"(?<![\\a-zA-Z])[A-Z](?: ?[A-Z])*")
+_JOINED_NUMBERS = re.compile(r"\d+(?: ?- ?\d+)+|\d+/\d+/\d+")
+_PERCENT = frozenset({("%", 1)})
+_MOST_SIGNS = 4
+T = TypeVar("T")
+
+
+def equivalent(gold: str, answer: str, strict: bool = False) -> bool:
+    """With `strict`, the answer may not leave arithmetic undone."""
+    judge = _Judge(strict)
+    return any(judge.whole(*pair) for pair in itertools.product(_readings(gold), _readings(answer)))
+
+
+def is_maths(gold: str) -> bool:
+    """Whether it equals itself for a better reason than its spelling."""
+    return any(_Judge(by_spelling=False).whole(reading, reading) for reading in _readings(gold))
+
+
+def _readings(answer: str) -> list[str]:
+    """`2e-1` is 0.2 to a programmer, and a multiple of e, less 1, to a mathematician. Both count."""
+    text = separate_quantities(respell(answer))
+    scientific = _SCIENTIFIC.sub(r" \\cdot 10^{\1}", text)
+    return [scientific, text] if scientific != text and re.search(r"\de[-+]", text) else [scientific]
+
+
+@dataclass(frozen=True)
+class _Judge:
+    strict: bool = False
+    by_spelling: bool = True
+
+    def whole(self, gold: str, answer: str) -> bool:
+        try:
+            return self.same(gold, answer)
+        except MemoryError:
+            raise
+        except Exception:  # sympy has no one exception for objects that it cannot compare
+            return False
+
+    def same(self, gold: str, answer: str) -> bool:
+        gold, answer = unbraced(gold), unbraced(answer)
+        if not gold or not answer:
+            return False
+        if self.by_spelling and _squeezed(gold) == _squeezed(answer):
+            return True
+        rules = self.options, self.intervals, self.lists, self.relations, self.tuples, self.times, self.ratios, _names
+        for rule in rules:
+            if (verdict := rule(gold, answer)) is not None:
+                return verdict
+        return self.quantities(gold, answer)
+
+    def options(self, gold: str, answer: str) -> bool | None:
+        expected, given = option_of(gold), option_of(answer)
+        if expected and given:
+            return expected[0] == given[0] and (not expected[1] or not given[1] or self.same(expected[1], given[1]))
+        if expected and not expected[1]:
+            return answer.lstrip(TEXT) == expected[0].lower() or None
+        # A gold that is only an option's text, or an answer that is.
+        if expected and self.same(expected[1], answer):
+            return True
+        return (given and self.same(gold, given[1])) or None
+
+    def intervals(self, gold: str, answer: str) -> bool | None:
+        if not describes_a_set(gold) and not describes_a_set(answer):
+            return None
+        if not (expected := intervals_of(gold)) or not (given := intervals_of(answer)):
+            return None
+        if expected.variable and given.variable and expected.variable != given.variable:
+            return None
+        return _pair_off(expected.pieces, given.pieces, self.same)
+
+    def lists(self, gold: str, answer: str) -> bool | None:
+        """Order does not count, and repeats do. Parts with different names count in the order of the names."""
+        expected, given = _parts(gold), _parts(answer)
+        if expected == [gold] and given == [answer]:
+            return None
+        if _are_named_apart(expected) or _are_named_apart(given):
+            expected, given = _unpacked(expected), _unpacked(given)
+        if len(expected) != len(given):
+            # `x = \{1, 2\}` against `1, 2`, and `(1, 2)` against `x = 1, y = 2`.
+            if expected == [gold] and (named := self._named(gold)):
+                return self.same(named[1], answer)
+            if given == [answer] and (named := self._named(answer)):
+                return self.same(gold, named[1])
+            if expected == [gold] and len({*given}) == len(given) > 1 and all(self.same(gold, part) for part in given):
+                return not _are_named_apart(given)  # one value in several spellings
+            # A pair may lose its brackets, but two roots are not the interval between them.
+            is_ordered = expected == [gold] or _are_named_apart(expected)
+            return is_ordered and bool(self.tuples(_as_tuple(gold), _as_tuple(answer)))
+        if _are_named_apart(expected) and not _are_named_apart(given):
+            return all(map(self.same, _by_name(expected), given))
+        return _pair_off(expected, given, lambda *pair: _is_set(pair[0]) == _is_set(pair[1]) and self.same(*pair))
+
+    def relations(self, gold: str, answer: str) -> bool | None:
+        """Only a name may be left off: `x = 5` is 5, but `x + y = 5` is not."""
+        expected, given = split(gold, RELATION), split(answer, RELATION)
+        if len(expected) == len(given) == 1:
+            return None
+        gold_name, gold_value = self._named(gold) or ("", gold)
+        name, value = self._named(answer) or ("", answer)
+        are_values = gold_value != gold or len(expected) == 1, value != answer or len(given) == 1
+        if all(are_values) and (not gold_name or not name or _head(gold_name) == _head(name)):
+            return self.same(gold_value, value)
+        if len(expected) != len(given):
+            return False
+        # A condition on one variable is a question until it is solved.
+        if are_values[0] and (number := value_of(gold_value)) is not None and not number.free_symbols:
+            return False
+        if (region := intervals_of(gold)) and not intervals_of(answer) and not any(map(has_variables, region.pieces)):
+            return False
+        return _pair_off(_links(expected), _links(given), self._same_link)
+
+    def tuples(self, gold: str, answer: str) -> bool | None:
+        """Brackets count for two entries, which may be an interval. A vector may be a tuple."""
+        expected, given = _entries(gold), _entries(answer)
+        if not expected or not given:
+            return None
+        shapes = {expected[0], given[0]}
+        is_vector = shapes in ({"()", "column"}, {"()", "row"})
+        return (len(shapes) == 1 or is_vector) and self._same_in_order(expected[1], given[1])
+
+    def times(self, gold: str, answer: str) -> bool | None:
+        expected, given = _time(gold), _time(answer)
+        if not expected or not given or not re.search("[:mM']", gold + answer):
+            return None
+        if expected[1:] != given[1:] and expected[2] and given[2]:
+            return False
+        on_24_hours = {hour % 12 + 12 * (half == "p") if half else hour for hour, _, half in (expected, given)}
+        return expected[1] == given[1] and (expected[0] == given[0] or len(on_24_hours) == 1)
+
+    def ratios(self, gold: str, answer: str) -> bool | None:
+        """What may be a time is never reduced: `5:12` is `5/12`, and `6:40` is not `3/20`."""
+        expected, given = split(gold, ":")[::2], split(answer, ":")[::2]
+        if len(expected) == len(given) == 1:
+            return None
+        if self._same_in_order(_terms(gold), _terms(answer)):
+            return True
+        if self.strict or _time(gold if len(expected) > 1 else answer):
+            return False
+        quotients = [
+            [rf"\frac{{{term}}}{{{terms[-1]}}}" for term in terms[:-1]] or terms for terms in (expected, given)
+        ]
+        return self._same_in_order(*quotients)
+
+    def quantities(self, gold: str, answer: str) -> bool:
+        expected, given = quantity(gold), quantity(answer)
+        if not units_agree(expected, given):
+            return False
+        if (expected.value, given.value) == (gold, answer):
+            return self._same_formula(gold, answer)
+        if self.same(expected.value, given.value):
+            return True
+        if expected.unit ^ given.unit == _PERCENT:
+            return self._same_formula(expected.value, given.value, sympy.Rational(100) ** (1 if expected.unit else -1))
+        # The `m` of `5 m` may be a variable after all.
+        return not (expected.unit and given.unit) and self._same_formula(gold, answer)
+
+    def _same_formula(self, gold: str, answer: str, scale: object = 1) -> bool:
+        # To algebra, the lengths in `AB \cdot CD` are those in `AC \cdot BD`.
+        lengths = [{"".join(sorted(run.replace(" ", ""))) for run in _CAPITALS.findall(t)} for t in (gold, answer)]
+        if lengths[0] != lengths[1] and all(len(name) == 2 for name in lengths[0] | lengths[1]):
+            return False
+        return same_value(gold, answer, scale) and (not self.strict or is_worked_out(gold, answer))
+
+    def _same_in_order(self, expected: Sequence[str], given: Sequence[str]) -> bool:
+        return len(expected) == len(given) and all(map(self.same, expected, given))
+
+    def _same_link(self, gold: list[str], answer: list[str]) -> bool:
+        if gold[1] == answer[1] and self._same_in_order(gold[::2], answer[::2]):
+            return True
+        return same_relation(gold, answer)
+
+    def _named(self, text: str) -> tuple[str, str] | None:
+        r"""The name, if any, and the value of `x = 5`, `5 = x`, `x = 2 + 3 = 5` or `\sqrt{2} \approx 1.41`."""
+        chain = split(text, RELATION)
+        sides, signs = chain[::2], chain[1::2]
+        if not signs or not {*signs} <= {"=", r"\in", r"\approx"}:
+            return None
+        if signs == ["="] and _is_name(sides[1]) and not _is_name(sides[0]):
+            sides.reverse()
+        name = sides[0] if _is_name(sides[0]) else ""
+        while len(sides) > 1 and _is_name(sides[0]):
+            sides, signs = sides[1:], signs[1:]
+        exact = sides[: signs.index(r"\approx") + 1] if r"\approx" in signs else sides
+        value = value_of(exact[-1])
+        if value is not None and _head(name) in map(str, value.free_symbols):
+            return None
+        return (name, exact[-1]) if all(_Judge().same(side, exact[-1]) for side in exact[:-1]) else None
+
+
+def _names(gold: str, answer: str) -> bool | None:
+    """Words, the names of points, dates, ranges and scores are compared sign by sign, and not as arithmetic."""
+    texts = [text.replace(TEXT, "") for text in (gold, answer)]
+    if _JOINED_NUMBERS.fullmatch(gold):
+        return len({re.sub(r"\b0+\B| ", "", text.replace("to", "-")) for text in texts}) == 1
+    points = [_POINTS.fullmatch(text) for text in texts]
+    if points[0] and points[1]:
+        figures = {points[0][1], points[1][1]} - {None}
+        return len(figures) < 2 and _squeezed(points[0][2]) == _squeezed(points[1][2])
+    if not all(re.fullmatch(r"[^\W\d_]+(?:[ '-]+[^\W\d_]+)*", text) for text in texts):
+        return None
+    if any(map(is_word, " ".join(texts).split())) or has_words(f"{gold} {answer}"):
+        return texts[0].casefold().split() == texts[1].casefold().split()
+    return texts[0] == texts[1] if any(points) or re.search(rf"{TEXT}\w\w", f"{gold} {answer}") else None
+
+
+def _squeezed(text: str) -> str:
+    return re.sub(r"(?<!\d) | (?!\d)", "", text.replace(TEXT, ""))
+
+
+def _pair_off(expected: Sequence[T], given: Sequence[T], same: Callable[[T, T], bool]) -> bool:
+    unmatched = list(given)
+    for part in expected if len(expected) == len(given) else ():
+        if (match := next((other for other in unmatched if same(part, other)), None)) is None:
+            return False
+        unmatched.remove(match)
+    return len(expected) == len(given)
+
+
+def _parts(text: str) -> list[str]:
+    r"""The members of a list or a set, with each `\pm` written out. Anything else is its own only part."""
+    if _MATRIX.fullmatch(text):
+        return [text]
+    if (group := bracketed(text)) and group[0] in (r"\{\}", "{}") and len(split(group[1], r"\|(?=.*[=<>\\])")) == 1:
+        return _members(group[1]) if group[1] else []
+    return _members(text)
+
+
+def _members(text: str) -> list[str]:
+    if len(rows := split(text, ";")[::2]) > 1:
+        return [_as_tuple(row) for row in rows]
+    return [signed for part in split(text, f"{AND}|{OR}|,")[::2] for signed in _each_sign(part)]
+
+
+def _each_sign(text: str) -> list[str]:
+    r"""Each `\pm` is free, unless a `\mp` ties them together."""
+    if r"\{" in text or text.count(r"\pm") > _MOST_SIGNS:
+        return [text]
+    if r"\mp" in text:
+        return [re.sub(r"\\mp ?", b, re.sub(r"\\pm(?![a-z]) ?", a, text)) for a, b in ("+-", "-+")]
+    if not (sign := re.search(r"\\pm(?![a-z]) ?", text)):
+        return [text]
+    head, tail = text[: sign.start()], text[sign.end() :]
+    plus = "+" if re.search(r"[\w)}!] ?$", head) else ""
+    return [*_each_sign(head + plus + tail), *_each_sign(f"{head}-{tail}")]
+
+
+def _as_tuple(text: str) -> str:
+    parts = split(text, f"{AND}|,")[::2]
+    return f"({', '.join(_by_name(parts) if _are_named_apart(parts) else parts)})" if len(parts) > 1 else text
+
+
+def _entries(text: str) -> tuple[str, list[str]] | None:
+    """The shape and the entries of a tuple, an interval or a matrix."""
+    if matrix := _MATRIX.fullmatch(text):
+        rows = [row.split("&") for row in matrix[2].split(r"\\") if row.strip()]
+        shape = "row" if len(rows) == 1 else "column" if len(rows[0]) == 1 else str([*map(len, rows)])
+        return shape, [entry.strip() for row in rows for entry in row]
+    if (group := bracketed(text)) and len(entries := split(group[1], "[,;]")[::2]) > 1:
+        return "()" if group[0] == "[]" and len(entries) > 2 else group[0], entries
+    return None
+
+
+def _is_name(text: str) -> bool:
+    entries = _entries(text)
+    return all(NAME.fullmatch(entry) for entry in (entries[1] if entries else [text]))
+
+
+def _head(name: str) -> str:
+    """`f` of `f(x)`, but all of `f(2)`."""
+    return re.sub(r"(?<=\w)\([a-z]\)$|[\\{}]", "", _squeezed(name))
+
+
+def _are_named_apart(parts: Sequence[str]) -> bool:
+    """As in `x = 1, y = 2`. The roots in `x_1 = 1, x_2 = 2` have one name."""
+    chains = [split(part, "=") for part in parts]
+    names = {_head(chain[0]).partition("_")[0] for chain in chains if len(chain) > 1 and _is_name(chain[0])}
+    return len(names) == len(parts) > 1
+
+
+def _unpacked(parts: list[str]) -> list[str]:
+    """`(y, x) = (1, 2)` is `y = 1` and `x = 2`."""
+    sides = [_entries(side) for side in split(parts[0], "=")[::2]] if len(parts) == 1 else []
+    if len(sides) != 2 or not sides[0] or not sides[1] or len(sides[0][1]) != len(sides[1][1]):
+        return parts
+    return [f"{name} = {value}" for name, value in zip(sides[0][1], sides[1][1], strict=True)]
+
+
+def _is_set(text: str) -> bool:
+    return text.startswith(r"\{")
+
+
+def _by_name(parts: Sequence[str]) -> list[str]:
+    return sorted(parts, key=_head)
+
+
+def _links(chain: list[str]) -> list[list[str]]:
+    """`a > b > c` is `b < a` and `c < b`."""
+    mirrored = {">": "<", r"\ge": r"\le"}
+    links = zip(chain[::2], chain[1::2], chain[2::2], strict=False)
+    return [[right, mirrored[sign], left] if sign in mirrored else [left, sign, right] for left, sign, right in links]
+
+
+def _time(text: str) -> tuple[int, str, str] | None:
+    """The hour, the minutes and seconds, and `a`, `p` or nothing."""
+    if not (time := _TIME.fullmatch(text.replace(TEXT, ""))):
+        return None
+    return int(time[1]), time[2].replace(" ", "").removesuffix(":00").removesuffix(":00"), (time[3] or "").lower()
+
+
+def _terms(text: str) -> list[str]:
+    fraction = re.fullmatch(r"\\frac\{(\d+)\}\{(\d+)\}|(\d+) ?/ ?(\d+)", text)
+    return [group for group in fraction.groups() if group] if fraction else split(text, ":")[::2]
