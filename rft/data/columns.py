@@ -40,7 +40,7 @@ _ABOUT_THE_ANSWER = re.compile(
     r"solution|answer|rationale|expla|reason|cot|response|output|completion|generation|equation|formula|note|comment"
     r"|source|title|subject|topic|domain|category|type|field"
 )
-_PROSE_WORDS = 6
+_PROSE = re.compile(r"\A(?:[^ ]*+ ){6}|\A\S++ \S++ [^\n]*[.?]\Z|[\u3400-\u9fff][。\uff1f]")
 _LOOKAHEAD_ROWS = 1000
 
 
@@ -143,7 +143,7 @@ class RowReader:
         question = chat.question if chat else self._whole_question(place, values, prompt, columns, gold)
         for name in columns.unread:
             text = values[name]
-            if isinstance(text, str) and text.count(" ") >= _PROSE_WORDS and not questions.is_copied(text, question):
+            if isinstance(text, str) and _PROSE.search(text) and not questions.is_copied(text, question):
                 remedy = f"If it is, name the parts, as in --prompt-column or data.prompt_column={name}+{prompt[0]}"
                 self._warn_once(place, f"`{name}` is not read as a part of the problem. {remedy}")
 

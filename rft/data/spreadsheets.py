@@ -47,7 +47,9 @@ def csv_rows(path: Path, lines: list[str], expected: set[str]) -> Iterator[Row]:
     while len(records) > 1 and _is_summary(records[-1].cells):
         logger.warning(f"{path}, {records.pop().place} sums up the table, and is left out")
     if delimiter == ",":
-        _refuse_split_numbers(path, records, [key in expected for key in keys])
+        is_expected = [key in expected for key in keys]
+        _refuse_split_numbers(path, records, is_expected)
+        _refuse_split_sentences(path, records, is_expected)
     doubts = {_RETYPED: "A spreadsheet may have made it of a fraction, a formula, or a long or negative number"}
     if delimiter == ";":
         doubts[_DECIMAL_COMMA] = "Write a decimal with a point, and thousands with no mark"
@@ -121,6 +123,18 @@ def _refuse_split_numbers(path: Path, records: list[_Record], is_expected: list[
             return logger.warning(f"{doubt} It is read as two.")
         if len(kinds(cells) - usual) < len(kinds(record.cells) - usual):
             raise UserError(doubt)
+
+
+def _refuse_split_sentences(path: Path, records: list[_Record], is_expected: list[bool]) -> None:
+    """A sentence's comma has a space after it, where the row's other commas have none."""
+    last_needed = _last(is_expected)
+    for place, cells, text in records:
+        if any(cells[last_needed + 1 : len(is_expected)]) and ", " in text and '"' not in text:
+            spaced = [cell.startswith(" ") for cell in text.split(",")[1:] if cell.strip()]
+            if any(spaced[:last_needed]) and not all(spaced):
+                raise UserError(
+                    f"{path}, {place}: is the comma before a space part of a cell? Put double quotes round that cell."
+                )
 
 
 def _rejoined(record: _Record) -> Iterator[tuple[str, list[str]]]:
