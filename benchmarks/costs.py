@@ -1,15 +1,19 @@
 """What methods, the ledger, long batches and more prompts cost.
 
-python benchmarks/costs.py [methods scoring scaling] [--gsm8k FILE]
+python benchmarks/costs.py [methods scoring scaling profile] [--gsm8k FILE]
 """
 
 import argparse
+import collections
 import random
+import re
+import time
 from statistics import median
 from typing import Any
 
 import torch
 from measuring import NOISE_REWARD, SMOLLM2, hardware, in_fresh_process, peak_gb, print_table, trainer_for
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from rft.errors import one_of
 from rft.policy.cpu import keep_freed_memory
@@ -74,8 +78,51 @@ def scaling(args: argparse.Namespace) -> None:
     print_table(["prompts", "step s", "peak GB"], [[n, f"{s:.1f}", f"{gb:.2f}"] for n, (s, gb) in results.items()])
 
 
+class OperatorTimes(TorchDispatchMode):
+    KINDS = {
+        "products with weights": r"(add)?mm_?\.|_linear_pointwise|_reorder",
+        "attention's products": r"bmm|_scaled_dot",
+        "AdamW": "_fused_adamw",
+        "other operators": "",
+    }
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.seconds: dict[str, float] = collections.defaultdict(float)
+
+    def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kind = next(kind for kind, pattern in self.KINDS.items() if re.match(pattern, function.__name__))
+        started = time.thread_time()
+        result = function(*args, **(kwargs or {}))
+        self.seconds[kind] += 0 if function.is_view else time.thread_time() - started
+        return result
+
+
+def profile(args: argparse.Namespace) -> None:
+    """Shares of a step's CPU time on one thread. Each step is taken twice, with and without timing its operators."""
+    smollm2 = {"model": SMOLLM2, "data.train": args.gsm8k, "reward": NOISE_REWARD, "compute.device": "cpu"}
+    cases = {
+        "SmolLM2-135M, 2 x 8 x 32": (1, [None, smollm2, {"rollout": {"prompts": 2, "max_new_tokens": 32}}]),
+        "lab": (10, ["lab"]),
+    }
+    rows = []
+    for name, (steps, layers) in cases.items():
+        trainer, operators, total = trainer_for(*layers, {"optim.lr": 0, "compute.threads": 1}), OperatorTimes(), 0.0
+        trainer.step(1)
+        for step in range(2, steps + 2):
+            state, started = trainer.state_dict(), time.thread_time()
+            trainer.step(step)
+            total += time.thread_time() - started
+            trainer.load_state_dict(state)
+            with operators:
+                trainer.step(step)
+        shares = [operators.seconds[kind] / total for kind in operators.KINDS]
+        rows.append([name, f"{total / steps:.3g}", *(f"{share:.0%}" for share in (*shares, 1 - sum(shares)))])
+    print_table(["", "step s", *OperatorTimes.KINDS, "Python"], rows)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (methods, scoring, scaling)}
+    parts = {part.__name__: part for part in (methods, scoring, scaling, profile)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", type=one_of(parts), help=", ".join(parts))
     parser.add_argument("--gsm8k", default="gsm8k_train", help="a local copy of GSM8K's training set")

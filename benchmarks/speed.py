@@ -1,33 +1,40 @@
 """This trainer and TRL in turn, on the same model, prompts, precision and length limit.
 
-python benchmarks/speed.py [A B C G] [--gsm8k FILE] [--trl-python PYTHON]
+python benchmarks/speed.py [A C G] [--gsm8k FILE] [--record]
 """
 
 import argparse
 import json
 import random
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
+from importlib import metadata
 from pathlib import Path
-from statistics import median
+from statistics import fmean
 from typing import Any
 
 import torch
 from measuring import (
+    HALF_NOISE_REWARD,
     NOISE_REWARD,
     SMOLLM2,
+    count_cpu_time,
     hardware,
     in_fresh_process,
     matmul_rate,
     peak_gb,
-    print_table,
+    table,
     trainer_for,
 )
 
 from rft.errors import one_of
+from rft.run.provenance import commit
 
+RECORD, PAGE = Path(__file__).with_suffix(".json"), Path(__file__).parents[1] / "docs/speed.md"
+ON_PAGE = re.compile("(?<=<!-- speed -->\n).*(?=<!-- /speed -->)", re.DOTALL)
 QWEN_1_5B = {
     "vocab_size": 151_936,
     "hidden_size": 1536,
@@ -41,19 +48,19 @@ G_PROMPT_TOKENS = 128
 
 
 def workload(name: str, args: argparse.Namespace, scratch: Path) -> dict[str, Any]:
-    """Our config's layers, TRL's micro-batch in responses, and the steps to discard and to time."""
+    """Our config's layers, TRL's micro-batches to try, in responses, and the steps to discard and to time."""
+    job = {"micro_batches": [1, 2, 4, 8], "warm_up": 0, "steps": args.steps, "cpu_time": args.cpu_time}
     if name == "C":
-        return {"layers": ["lab", {"compute.threads": None}], "micro_batch": 256, "warm_up": 5, "steps": 100}
-    rollout = {"prompts": 4, "samples": 8, "max_new_tokens": args.max_new_tokens}
+        lab = {"layers": ["lab", {"compute.threads": None}], "micro_batches": [64, 128, 256]}
+        return job | lab | {"warm_up": 5, "steps": 20 * args.steps}
+    rollout = {"prompts": args.prompts, "samples": 8, "max_new_tokens": args.max_new_tokens}
     if name == "G":
         settings = {**random_qwen(scratch, args.layers), "reward": NOISE_REWARD, "rollout": rollout}
         settings["compute.activation_checkpointing"] = False
         settings["optim.micro_batch_tokens"] = 8 * (G_PROMPT_TOKENS + args.max_new_tokens)
-        warm_up = 2 if torch.cuda.is_available() else 0
-        return {"layers": [None, settings], "micro_batch": 8, "warm_up": warm_up, "steps": args.steps}
+        return job | {"layers": [None, settings], "warm_up": 2 if torch.cuda.is_available() else 0}
     settings = {"model": SMOLLM2, "data.train": args.gsm8k, "rollout": rollout, "compute.device": "cpu"}
-    settings["reward"] = NOISE_REWARD if name == "A" else "math"
-    return {"layers": [None, settings], "micro_batch": 4, "warm_up": 0, "steps": args.steps}
+    return job | {"layers": [None, settings, {"reward": NOISE_REWARD}]}
 
 
 def random_qwen(folder: Path, layers: int) -> dict[str, str]:
@@ -71,9 +78,10 @@ def random_qwen(folder: Path, layers: int) -> dict[str, str]:
     return {"model": str(folder / "model"), "data.train": str(folder / "problems.json")}
 
 
-def run_ours(job: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def run_ours(job: dict[str, Any], *overrides: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """Our measurements, and the job that gives TRL the same prompts in the same order."""
-    trainer = trainer_for(*job["layers"])
+    count_cpu_time(job["cpu_time"])
+    trainer = trainer_for(*job["layers"], *overrides)
     config, policy, steps, problems = trainer.config, trainer.policy, [], []
     head = policy.head.layer.weight.numel()
     body = sum(weight.numel() for weight in policy.parameters() if weight.shape != policy.head.layer.weight.shape)
@@ -85,10 +93,12 @@ def run_ours(job: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
             flop += 2 * (body * (len(prompt) + tokens) + head * tokens) * (4 if group.informative else 1)
             problems.append({"ids": prompt, "answer": group.problem.answer})
         times = {key: step.metrics[f"time/{key}"] for key in ("step", "rollout", "update")}
-        steps.append(times | {"tokens": step.metrics["tokens"], "flop": flop, "reward": step.metrics["reward"]})
+        informative = fmean(group.informative for group in step.groups)
+        steps.append(times | {"tokens": step.metrics["tokens"], "flop": flop, "informative": informative})
     cuda = policy.ranks.device.type == "cuda"
     theirs = job | {"model": policy.model.name_or_path, "problems": problems, "cuda": cuda}
-    return {"steps": steps, "peak_gb": peak_gb(cuda)}, theirs | {"config": config.model_dump(mode="json")}
+    ours = {"steps": steps[job["warm_up"] :], "peak_gb": peak_gb(cuda)}
+    return ours, theirs | {"config": config.model_dump(mode="json")}
 
 
 def has_trl(python: str) -> bool:
@@ -96,31 +106,67 @@ def has_trl(python: str) -> bool:
 
 
 def run_trl(job: dict[str, Any], python: str, scratch: Path) -> dict[str, Any]:
-    (scratch / "job.json").write_text(json.dumps(job))
-    subprocess.run([python, Path(__file__).with_name("trl_side.py"), scratch], check=True, stdout=sys.stderr)
-    return json.loads((scratch / "result.json").read_text())
+    """The search has a process of its own, so that its memory does not count."""
+
+    def run(**changes: Any) -> Any:
+        (scratch / "job.json").write_text(json.dumps(job | changes))
+        subprocess.run([python, Path(__file__).with_name("trl_side.py"), scratch], check=True, stdout=sys.stderr)
+        return json.loads((scratch / "result.json").read_text())
+
+    seconds = run()
+    best = int(min(seconds, key=seconds.get))
+    return run(micro_batch=best) | {"micro_batch": best, "seconds_a_response": seconds}
 
 
-def compare(name: str, args: argparse.Namespace) -> None:
+def compare(name: str, args: argparse.Namespace) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
-        ours, job = in_fresh_process(run_ours, in_fresh_process(workload, name, args, Path(folder)))
-        sides = {"entropy-rft": ours}
-        print(f"{name} entropy-rft: {json.dumps(ours['steps'][-3:])}", file=sys.stderr)
-        if not args.ours_only:
-            sides["TRL"] = run_trl(job | {"steps": args.trl_steps or job["steps"]}, args.trl_python, Path(folder))
-            print(f"{name} TRL: {json.dumps(sides['TRL']['steps'][-3:])}", file=sys.stderr)
-    rate, rows, seconds = in_fresh_process(matmul_rate, job["cuda"]), [], []
-    for side, result in sides.items():
-        steps = result["steps"][job["warm_up"] :]
-        mid = {key: median(step[key] for step in steps) for key in steps[0]}
-        share = f"{median(step['flop'] / step['step'] for step in steps) / rate:.0%}" if "flop" in mid else ""
-        times = [f"{mid[key]:.3g}" for key in ("step", "rollout", "update")]
-        rows.append([side, len(steps), *times, round(mid["tokens"]), f"{result['peak_gb']:.2f}", share])
-        seconds.append(mid["step"])
-    print(f"{name}: medians; {hardware(job['cuda'])}; {rate / 1e9:.0f} GFLOP/s\n")
-    print_table(["", "steps", "step s", "sampling s", "update s", "tokens", "peak GB", "of matmul rate"], rows)
-    if len(seconds) == 2:
-        print(f"{seconds[1] / seconds[0]:.2f} times as fast\n", flush=True)
+        job = in_fresh_process(workload, name, args, Path(folder)) if name == "G" else workload(name, args, Path())
+        ours, theirs = in_fresh_process(run_ours, job)
+        sides = {name: ours}
+        if name == "A":
+            sides["B"], _ = in_fresh_process(run_ours, job, {"reward": HALF_NOISE_REWARD})
+        trl = None if args.ours_only else run_trl(theirs, args.trl_python, Path(folder))
+    count_cpu_time(args.cpu_time)
+    return {
+        "size": "{prompts} x {samples} x {max_new_tokens}".format(**theirs["config"]["rollout"]),
+        "machine": f"{hardware(theirs['cuda'])}, {'CPU' if args.cpu_time else 'wall-clock'} time",
+        "commit": commit(),
+        "transformers": metadata.version("transformers"),
+        "matmul_rate": matmul_rate(theirs["cuda"]),
+        "ours": sides,
+        "trl": trl,
+    }
+
+
+def describe(results: dict[str, Any]) -> str:
+    def mean(side: dict[str, Any], key: str) -> float:
+        return fmean(step[key] for step in side["steps"])
+
+    def measured(side: dict[str, Any]) -> list[Any]:
+        times = [f"{mean(side, key):.3g}" for key in ("step", "rollout", "update")]
+        return [len(side["steps"]), *times, f"{mean(side, 'tokens'):,.0f}", f"{side['peak_gb']:.2f}"]
+
+    rows, notes = [], []
+    for _, result in sorted(results.items()):
+        trl, rate = result["trl"], result["matmul_rate"]
+        for name, ours in result["ours"].items():
+            shares = [f"{mean(ours, 'informative'):.0%}", f"{mean(ours, 'flop') / mean(ours, 'step') / rate:.0%}"]
+            ratio = f"**{mean(trl, 'step') / mean(ours, 'step'):.2f}**" if trl else ""
+            rows.append([name, result["size"], "entropy-rft", *measured(ours), *shares, ratio])
+        names = ", ".join(result["ours"])
+        if trl:
+            trainer = f"TRL {trl['version']}, micro-batch {trl['micro_batch']}"
+            rows.append([names, result["size"], trainer, *measured(trl), "", "", ""])
+        notes.append(f"- {names}: {result['machine']}. A large product runs at {rate / 1e9:.0f} GFLOP/s.\n")
+    header = ["workload", "prompts x responses x tokens", "trainer", "steps", "step s", "sampling s", "update s"]
+    header += ["tokens", "peak GB", "informative groups", "of a large product's rate", "speed-up"]
+    return f"\n{table(header, rows)}\n{''.join(notes)}\n"
+
+
+def record(name: str, result: dict[str, Any]) -> None:
+    results = (json.loads(RECORD.read_text()) if RECORD.exists() else {}) | {name: result}
+    RECORD.write_text(json.dumps(results) + "\n")
+    PAGE.write_text(ON_PAGE.sub(lambda _: describe(results), PAGE.read_text()))
 
 
 def main() -> None:
@@ -128,21 +174,26 @@ def main() -> None:
     parser.add_argument(
         "workloads",
         nargs="*",
-        type=one_of(list("ABCG")),
-        help="A, B, C or G; by default G with a GPU, and the others without",
+        type=one_of(list("ACG")),
+        help="A, which includes B, or C or G; by default G with a GPU, and the others without",
     )
     parser.add_argument("--gsm8k", default="gsm8k_train", help="a local copy of GSM8K's training set")
     parser.add_argument("--trl-python", default=sys.executable, help="a Python that has the `trl` extra")
-    parser.add_argument("--steps", type=int, default=3, help="steps to time in A, B and G")
-    parser.add_argument("--trl-steps", type=int, help="time fewer of TRL's steps, which are slow")
-    parser.add_argument("--max-new-tokens", type=int, default=256, help="in A, B and G")
+    parser.add_argument("--steps", type=int, default=5, help="steps to time; C takes 20 times as many")
+    parser.add_argument("--prompts", type=int, default=4, help="in A and G")
+    parser.add_argument("--max-new-tokens", type=int, default=256, help="in A and G")
     parser.add_argument("--layers", type=int, default=QWEN_1_5B["num_hidden_layers"], help="of G's model")
+    parser.add_argument("--cpu-time", action="store_true", help="for a busy machine, with OMP_NUM_THREADS=1")
     parser.add_argument("--ours-only", action="store_true")
+    parser.add_argument("--record", action="store_true", help="write speed.json, and the table in docs/speed.md")
     args = parser.parse_args()
     if not args.ours_only and not has_trl(args.trl_python):
         parser.error(f"{args.trl_python} cannot import trl. Give --trl-python, or --ours-only")
-    for name in args.workloads or ("G" if torch.cuda.is_available() else "ABC"):
-        compare(name, args)
+    for name in args.workloads or ("G" if torch.cuda.is_available() else "CA"):
+        result = compare(name, args)
+        print(describe({name: result}), flush=True)
+        if args.record:
+            record(name, result)
 
 
 if __name__ == "__main__":
