@@ -22,6 +22,7 @@ COMMANDS = {
     "data": "summarise, dump or compare sets of problems",
     "select": "hold problems out of a set, and filter it by a model's pass rate",
     "methods": "list the methods, their options and their sources",
+    "check": "try every path that a run would take on this machine, and time a step",
     "sweep": "run a grid of configs, on Slurm or on this machine",
     "status": "show the state of each run in a folder",
 }

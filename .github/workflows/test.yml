@@ -28,5 +28,6 @@ jobs:
           python3 -m venv .venv
           .venv/bin/pip install --constraint requirements.txt torch --index-url https://download.pytorch.org/whl/cpu --no-deps
       - run: make install check-install
+      - run: .venv/bin/rft check
       - name: Test as root, which the tests' own Slurm cluster needs
         run: sudo --preserve-env env "PATH=$PATH" make test

@@ -66,7 +66,8 @@ class Task:
             # A named fault, such as a full disk, would come back after every requeue.
             if code in STOPPED_CODES or (self.stopping and code != 2):
                 return "stopped"
-            self.records.fail(self._cause(code), self.rank)
+            cause = cause_of_exit(code, self.records.log(self.rank), self.log_start)
+            self.records.fail(f"evaluation: {cause}" if self.position else cause, self.rank)
             return "failed"
         finally:
             self.lock.release()
@@ -88,16 +89,17 @@ class Task:
         self.process = self.context.Process(target=_run_command, args=arguments)
         self.process.start()
 
-    def _cause(self, code: int) -> str:
-        prefix = "evaluation: " if self.position else ""
-        if code < 0:
-            hint = ", as happens when memory runs out" if code == -signal.SIGKILL else ""
-            return f"{prefix}killed by signal {-code} ({signal.strsignal(-code)}){hint}"
-        output = tail(self.records.log(self.rank), self.log_start)
-        # The command's own message, or the line that ends a traceback.
-        pattern = r"^(?:rft \w+: )?error: ((?s:.*))" if code == 2 else r"^Traceback .*\n(?: .*\n)+(.*)"
-        found = re.findall(pattern, output, re.MULTILINE)
-        return prefix + (found[-1].strip() if found else f"exit status {code}")
+
+def cause_of_exit(code: int, log: Path, start: int = 0) -> str:
+    """Why a command failed, from its exit code and from what it wrote to `log` after byte `start`."""
+    if code < 0:
+        hint = ", as happens when memory runs out" if code == -signal.SIGKILL else ""
+        return f"killed by signal {-code} ({signal.strsignal(-code)}){hint}"
+    # The command's own message, or the line that ends a traceback, which torch prefixes with the rank.
+    output = re.sub(r"(?m)^\[rank\d+\]: ", "", tail(log, start))
+    pattern = r"^(?:rft \w+: )?error: ((?s:.*))" if code == 2 else r"^Traceback .*\n(?: .*\n)+(.*)"
+    found = re.findall(pattern, output, re.MULTILINE)
+    return found[-1].strip() if found else f"exit status {code}"
 
 
 @contextlib.contextmanager

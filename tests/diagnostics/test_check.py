@@ -1,0 +1,84 @@
+"""`rft check` passes, and a planted fault fails its own line. CI runs the slow checks, as the command."""
+
+import contextlib
+import json
+
+import pytest
+
+import rft.policy.policy
+import rft.rollout.torch_sampler
+import rft.scoring
+from rft.cli import main
+from rft.policy import Policy
+from rft.training.trainer import Trainer
+
+
+@pytest.fixture
+def check(tmp_path, capsys):
+    def run(*names):
+        status = main(["check", *names, "--out", str(tmp_path / "report.json")])
+        results = {entry["name"]: entry for entry in json.loads((tmp_path / "report.json").read_text())["checks"]}
+        table = [line.split()[:2] for line in capsys.readouterr().out.splitlines()[1:]]
+        assert table == [[name, results[name]["result"]] for name in names]
+        assert status == any(result == "failed" for _, result in table)
+        assert [path.name for path in tmp_path.iterdir()] == ["report.json"]
+        return results
+
+    return run
+
+
+def test_it_passes_here(check):
+    results = check("sampling", "bf16", "clip_b", "track", "ppo", "ledger", "lora", "resume", "vllm")
+    unpassed = {name: entry["result"] for name, entry in results.items() if entry["result"] != "passed"}
+    assert unpassed in ({}, {"vllm": "skipped"}), results
+    assert all(reading["value"] <= reading["limit"] for reading in results["sampling"]["readings"])
+
+
+def wrapped(owner, name, change):
+    original = getattr(owner, name)
+    return owner, name, lambda *arguments: change(original(*arguments), *arguments)
+
+
+def forgets_momentum(_, trainer, state):
+    for name, tensor in trainer.tensors().items():
+        tensor.mul_("exp_avg/" not in name)
+
+
+def bf16_is_off(result, policy, *_):
+    return result._replace(logp=result.logp * (1.2 if policy.bf16 else 1))
+
+
+FAULTS = {
+    "sampling": wrapped(
+        rft.rollout.torch_sampler, "score_distribution", lambda scores, *_: scores._replace(logp=scores.logp - 0.01)
+    ),
+    "bf16": wrapped(Policy, "forward", bf16_is_off),
+    "ledger": wrapped(rft.scoring, "_chunk_gradient", lambda gradient, *_: 2 * gradient),
+    "lora": (rft.policy.policy, "merged_weight", lambda layer: layer.base_layer.weight.detach()),
+    "resume": wrapped(Trainer, "load_state_dict", forgets_momentum),
+}
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_planted_fault_fails_its_line(check, monkeypatch, name):
+    monkeypatch.setattr(*FAULTS[name])
+    results = check(name, "gspo")
+    assert [results[name]["result"], results["gspo"]["result"]] == ["failed", "passed"]
+    assert "over the limit" in results[name]["note"]
+
+
+def test_a_crash_is_a_failure_with_its_traceback_and_the_rest_goes_on(check, monkeypatch):
+    def crash(policy):
+        if policy.bf16:
+            raise RuntimeError("no kernel\nfor this device")
+        return contextlib.nullcontext()
+
+    monkeypatch.setattr(Policy, "autocast", crash)
+    results = check("bf16", "sampling")
+    assert (results["bf16"]["note"], results["sampling"]["result"]) == ("RuntimeError: no kernel", "passed")
+    assert "in crash" in results["bf16"]["traceback"]
+
+
+def test_an_unknown_check_is_a_mistake(capsys):
+    assert main(["check", "fsdp"]) == 2
+    assert "Did you mean fsdp2?" in capsys.readouterr().err
