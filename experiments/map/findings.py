@@ -61,7 +61,7 @@ def findings(results: Results) -> Findings:
             f"On an average task, the controllers gain {metric}",
             "ours",
             "The mean over tasks of the two controllers' mean gain, with its interval over tasks.",
-            [above(metric, Effect(mean_of_seeds(gains(tasks, gap)), POINTS))],
+            [above(metric, Effect(mean_of_seeds(list(gains(tasks, gap))), POINTS))],
             "map",
             lab="Paths",
         )

@@ -43,7 +43,9 @@ class EvalSet:
         """The judge."""
         if self.data.name in LAYOUTS:
             return LAYOUTS[self.data.name].reward
-        return (self.options.all_rewards or LAB_SETS.get(self.data.name, ("math",)))[0]
+        if self.options.all_rewards:
+            return self.options.all_rewards[0]
+        return LAB_SETS[self.data.name][0] if self.data.name in LAB_SETS else "math"
 
     @property
     def instruction(self) -> str | None:

@@ -139,7 +139,7 @@ class BatchFunction:
         texts = [text for group in groups for text in group.texts]
         logged: dict[str, list[float]] = {}
         extra: dict[str, list[Any]] = {}
-        arguments = self._arguments(groups) | {
+        arguments: dict[str, Any] = self._arguments(groups) | {
             "trainer_state": state,
             "log_metric": lambda name, value: logged.setdefault(str(name), []).append(float(value)),
             "log_extra": lambda name, values: extra.setdefault(str(name), []).extend(values),

@@ -90,7 +90,9 @@ class Rewards:
         return self.finish(list(map(self.start, groups)), state)
 
     def _combine(self, verdicts: Sequence[Verdict]) -> Verdict:
-        terms, metrics, extra = [], {}, {}
+        terms: list[float] = []
+        metrics: dict[str, float] = {}
+        extra: dict[str, Any] = {}
         for spec, verdict in zip(self._specs, verdicts, strict=True):
             key = f"reward/{spec.rpartition(':')[2]}"
             if not math.isnan(verdict.reward):

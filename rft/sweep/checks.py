@@ -17,7 +17,9 @@ from rft.sweep.expand import Run
 
 def check_inputs(runs: Sequence[Run]) -> None:
     """Rewards, data files and model folders. The Hub is not asked."""
-    for rewards in {tuple(each.all_rewards) for run in runs for each in (run.config, *run.evaluations)} - {()}:
+    trained = {tuple(run.config.all_rewards) for run in runs}
+    evaluated = {tuple(entry.all_rewards) for run in runs for entry in run.evaluations}
+    for rewards in (trained | evaluated) - {()}:
         with Rewards(dict.fromkeys(rewards, 1.0), GraderSettings()):
             pass
     for model in {run.config.model for run in runs}:

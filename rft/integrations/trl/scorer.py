@@ -46,7 +46,7 @@ class Scorer:
     @torch.no_grad()
     def score_everywhere(self, model: Any, batches: Iterable[Batch], expected_s: bool) -> TokenScores:
         """The scores of the responses that all processes were given, in the rollout's order."""
-        mine = []
+        mine: list[Any] = []
         for batch in batches:
             lengths = batch["completion_mask"].sum(1).tolist()
             by_row = (score.split(lengths) for score in self.score(model, batch, expected_s))
