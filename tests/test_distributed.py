@@ -36,6 +36,7 @@ OPTIONS = {
     "entropic": {"target": 4.0, "tau": 0.02},
     "group_mask": {"probability": "low"},
     "steer": {"target": 4.0},
+    "track": {"target": 4.0},
     "pass_at_k": {"k": 2},
     "pkpo": {"k": 2},
     "aec": {"target": 4.0},
@@ -43,7 +44,7 @@ OPTIONS = {
     "kl_cov": {"share": 0.1},
     "dmmpt": {"tau": 0.02, "sigma": 10.0},
 }
-STEPS = {"did": 2, "steer": 2, "aec": 2}
+STEPS = {"did": 2, "steer": 2, "track": 2, "aec": 2}
 CONTROLLER = {"name": "entropic", "target": 1.05, "relative": True, "tau": 0.02}
 PPO = {"name": "ppo", "critic_lr": 3e-3, "lam": 0.9}
 # name: (model, settings, method, rollout, steps)
@@ -62,7 +63,9 @@ UPDATES = {
         UNEVEN,
         2,
     ),
-    "lora": ("tied", {"lora": {"rank": 3}, "ledger": {"every": 1, "probes": 1}, "optim": {"kl": 0.1}}, {}, UNEVEN, 2),
+    # Apart, since at an adapter's first gradient AdamW magnifies the rounding of two sources that cancel.
+    "lora, kl": ("tied", {"lora": {"rank": 3}, "ledger": {"every": 1}, "optim": {"kl": 0.1}}, {}, UNEVEN, 2),
+    "lora": ("tied", {"lora": {"rank": 3}, "ledger": {"every": 1, "probes": 1}}, {}, UNEVEN, 2),
     "own attention": ("tied", {"compute": {"share_prefixes": False}}, {}, UNEVEN, 1),
 }
 LORA_RUN = "lora.rank=3", "steps=2", "data.eval=[]", "optim.lr=1e-3", "compute.activation_checkpointing=true"

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,7 +21,7 @@ from rft.data.lab.arithmetic import WORDS
 from rft.files import write_json
 from rft.policy.lab import lab_tokenizer
 from rft.presets import load_config
-from rft.rollout.collector import Group
+from rft.rollout.collector import Collector, Group
 from rft.sweep.memory import Shape
 from rft.sweep.task import POLL_S, cause_of_exit
 from rft.training.build import open_trainer
@@ -87,14 +87,15 @@ class Bench:
 
     def gradient_gap(self, shared: Overrides, tried: Overrides | None = None) -> float:
         """How far the gradients of a short run are from those of the PLAIN path, on the same responses."""
-        with open_trainer(self.config(shared, PLAIN)) as plain:
-            steps = range(1, plain.config.steps + 1)
-            rollouts = [plain.step(step).groups for step in steps]
-        with open_trainer(self.config(shared, tried or {})) as trainer:
-            trainer.collector = _Replay(iter(rollouts))  # type: ignore[assignment]
-            for step in steps:
-                trainer.step(step)
-        return distance(mean_gradient(trainer), mean_gradient(plain))
+        rollouts: list[list[Group]] = []
+        gradients = []
+        for settings in (PLAIN, tried or {}):
+            with open_trainer(self.config(shared, settings)) as trainer:
+                trainer.collector = _Replay(trainer.collector, rollouts)  # type: ignore[assignment]
+                for step in range(1, trainer.config.steps + 1):
+                    trainer.step(step)
+            gradients.append(mean_gradient(trainer))
+        return distance(gradients[1], gradients[0])
 
     def launch(self, config: Config, ranks: int) -> None:
         """Runs `rft train` in processes of its own, which meet on the loopback interface."""
@@ -126,15 +127,23 @@ class Bench:
 
 @dataclass
 class _Replay:
-    """Stands for the collector. Sampling again would now and then round to another token."""
+    """Samples each step once, since sampling again would now and then round to another token.
 
-    rollouts: Iterator[list[Group]]
+    The sampler's scores are left out, so that a fault in them fails only the check of sampling.
+    """
 
-    def collect_informative(self, *_: Any) -> tuple[list[Group], list[Group]]:
+    collector: Collector
+    rollouts: list[list[Group]]
+    taken: int = 0
+
+    def collect_informative(self, *arguments: Any) -> tuple[list[Group], list[Group]]:
+        if self.taken == len(self.rollouts):
+            self.rollouts.append(self.collector.collect_informative(*arguments)[0])
         groups = [
             replace(group, responses=[replace(response, scores=None) for response in group.responses])
-            for group in next(self.rollouts)
+            for group in self.rollouts[self.taken]
         ]
+        self.taken += 1
         return groups, groups
 
 
