@@ -5,9 +5,10 @@ from pathlib import Path
 
 from rft.signals import catch_stop_signals
 
+# As in sweeps/lab/headline.yaml.
 RUNS = {
-    "grpo": {},
-    "steer": {"name": "steer", "relative": True, "target": [[0, 1], [0.15, 0.6], [0.55, 0.6], [1, 0.2]]},
+    "paths-grpo": {"optim.lr": 5e-4},
+    "paths-track": {"optim.lr": 1e-3, "method.name": "track"},
 }
 
 
@@ -19,8 +20,8 @@ def run(args: argparse.Namespace) -> int:
     with catch_stop_signals():
         from rft import load_config, train
 
-        for name, method in RUNS.items():
-            outcome = train(load_config("lab", {"method": method, "out": str(args.out / name)}))
+        for name, settings in RUNS.items():
+            outcome = train(load_config("lab_paths", settings, {"out": str(args.out / name)}))
             if outcome.signal:
                 return 128 + outcome.signal
 

@@ -123,16 +123,14 @@ def test_runs_that_start_together_warm_start_once(tmp_path, monkeypatch, caplog)
     assert caplog.text.count("warm-starting") == 1
 
 
-def test_the_demo_shows_grpo_collapsing_beside_a_run_that_follows_its_target(tmp_path, capsys):
+def test_the_demo_shows_grpo_stalling_beside_a_run_that_follows_its_target(tmp_path, capsys):
     assert main(["demo", "--out", str(tmp_path)]) == 0
-    grpo, steer = read_metrics(tmp_path / "grpo"), read_metrics(tmp_path / "steer")
-
-    def last(rows, key):
-        return sum(row[key] for row in rows[-30:]) / 30
-
-    assert last(grpo, "reward") > grpo[0]["reward"] + 0.25
-    assert last(grpo, "entropy") < 0.4 * grpo[0]["entropy"]
-    means = pd.DataFrame(steer)[["entropy", "control/target"]].rolling(10).mean()[len(steer) // 5 :]
-    assert (means["entropy"] / means["control/target"] - 1).abs().mean() < 0.05
+    grpo, track = read_metrics(tmp_path / "paths-grpo"), read_metrics(tmp_path / "paths-track")
+    for score in ("eval/paths_test/avg@16", "eval/paths_test/pass@16"):
+        assert track[-1][score] > grpo[-1][score] > grpo[0][f"initial/{score}"]
+    halfway = len(grpo) // 2
+    assert grpo[halfway]["entropy"] < 0.5 * track[halfway]["entropy"]
+    means = pd.DataFrame(track)[["entropy", "control/target"]].rolling(10).mean()[len(track) // 5 :]
+    assert (means["entropy"] / means["control/target"] - 1).abs().mean() < 0.1
     assert Image.open(tmp_path / "demo.png").width > 1000
     assert "demo.png" in capsys.readouterr().out
