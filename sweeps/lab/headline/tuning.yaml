@@ -1,10 +1,12 @@
-# Five tries for every contender: three learning rates, a decay over the whole run, and a rate past its best edge.
+# Four tries for every contender: three learning rates around the best of a pilot on these seeds, and a decay over the whole run.
 base: ../paths.yaml
 set: {data.eval: [paths_dev]}
 runs:
-  tune_half: {grid: {method.name: &all [grpo, entropic, track, maxrl, pkpo], optim.lr: [5e-4, 7e-4, 1e-3]}}
-  tune_whole: {optim: {lr: 1e-3, decay: 1}, grid: {method.name: *all}}
-  tune_lower_grpo: {optim.lr: 3.5e-4}
-  tune_higher: {optim.lr: 1.4e-3, grid: {method.name: [entropic, track, maxrl, pkpo]}}
+  tune_half_grpo: {grid: {optim.lr: [2.5e-4, 3.5e-4, 5e-4]}}
+  tune_half: {grid: {method.name: [track, entropic, pkpo], optim.lr: [1e-3, 1.4e-3, 2e-3]}}
+  tune_half_maxrl: {method.name: maxrl, grid: {optim.lr: [7e-4, 1e-3, 1.4e-3]}}
+  tune_whole_grpo: {optim: {lr: 5e-4, decay: 1}}
+  tune_whole: {optim: {lr: 2e-3, decay: 1}, grid: {method.name: [track, entropic, pkpo]}}
+  tune_whole_maxrl: {method.name: maxrl, optim: {lr: 1.4e-3, decay: 1}}
 seeds: [100, 101]
 analysis: false
