@@ -18,7 +18,6 @@ steering/*tuning: *search
 "*/pilot*": *thinned
 
 headline/headline: {keys: [entropy, reward, control/target, control/alpha, eval/*], all_counts: true}
-map/*: *thinned
 
 "*":
   keys: [entropy, reward, reward/*, grad_norm, response_length, clip_frac, dropped_frac, clip/*, control/*, critic/*, ledger/*, eval/*, time/step]

@@ -184,7 +184,6 @@ def clipping(results: Results) -> Findings:
             for metric, measure in (("avg@k", avg_gap), ("pass@k", pass_gap))
         ),
         Claim("They gain on AIME and DAPO500 with 4B to 14B models", "Tables 1 and 3", "Needs those models."),
-        Claim("They help PPO too", "Table 2", "Also needs a critic, which this trainer does not have."),
         Claim("They keep InternLM3's training stable", "Figure 7", "Needs that model."),
     ]
     everyone = [grpo, *methods]

@@ -95,7 +95,7 @@ def thresholds(results: Results) -> Findings:
                 "Entropy against GRPO's.",
                 [above("upper", against(upper, grpo)), below("lower", against(lower, grpo))],
                 "thresholds",
-                headline=regime != "noisy",
+                headline=regime == "tight",
             )
         )
         panels.append(plots.curves(f"Entropy: {reward}", [grpo, upper, lower]))

@@ -27,6 +27,8 @@ from rft.sweep.expand import load_sweep
 
 ROOT = Path(__file__).parents[2]
 EXPERIMENTS = sorted(filter(has_findings, ROOT.glob("experiments/*")))
+SWEEPS = [(path.parent.name, path) for path in sorted(ROOT.glob("sweeps/lab/*/*.yaml"))]
+SWEEPS += [("headline", ROOT / "sweeps/lab/headline.yaml")]
 
 
 @pytest.fixture(scope="module")
@@ -60,19 +62,19 @@ def test_no_figure_is_stale(found):
     assert stale == [], "run `make figures`"
 
 
-def test_tables_have_five_seeds(found):
+def test_score_tables_have_the_seeds_that_the_rule_names(found):
     for experiment, findings in found.items():
-        seeds = {row.labels["seeds"] for table in findings.tables for row in table.rows if "tuning" not in table.name}
-        assert seeds == {"1" if experiment.name == "pretrained" else "5"}
+        for table in findings.tables:
+            if "tuning" not in table.name and "seeds" in table.rows[0].labels:
+                expected = "1" if experiment.name == "pretrained" else "3" if table.name == "filter" else "5"
+                assert {row.labels["seeds"] for row in table.rows} == {expected}, table.name
 
 
-@pytest.mark.parametrize(
-    "sweep", sorted(ROOT.glob("sweeps/lab/*/*.yaml")), ids=lambda path: f"{path.parent.name}-{path.stem}"
-)
-def test_the_results_are_those_of_the_sweep_file(sweep, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("experiment", "sweep"), SWEEPS, ids=lambda part: getattr(part, "stem", part))
+def test_the_results_are_those_of_the_sweep_file(experiment, sweep, tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     runs = load_sweep(sweep, tmp_path, {}).runs
-    pack = ROOT / "experiments" / sweep.parent.name / "results" / (sweep.stem + SUFFIX)
+    pack = ROOT / "experiments" / experiment / "results" / (sweep.stem + SUFFIX)
     configs = {run.name: run.config for run in read_pack(pack)}
     assert sorted(configs) == sorted(run.folder.name for run in runs)
     for run in runs:
@@ -83,7 +85,7 @@ def test_the_results_are_those_of_the_sweep_file(sweep, tmp_path, monkeypatch):
         planned = run.config.model_dump(mode="json")
         for key in ("model", "seed", "steps", "reward", "method", "data", "rollout", "optim"):
             assert stored[key] == planned[key], f"{run.folder.name}: {key}"
-        assert (run.config.seed >= 100) == (sweep.stem in ("tuning", "decay_tuning", "gains", "pilot"))
+        assert (run.config.seed >= 100) == sweep.stem.endswith(("tuning", "gains", "pilot"))
 
 
 @pytest.mark.parametrize(
