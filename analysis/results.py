@@ -52,7 +52,7 @@ class Result:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class LoggedValues:
     """One arm's seeds' values of a logged metric, at one step."""
 
     step: int
@@ -65,7 +65,7 @@ class Reading:
     def estimate(self) -> Estimate:
         return mean_of_seeds(list(self.values.values()))
 
-    def minus(self, baseline: "Reading") -> Estimate:
+    def minus(self, baseline: "LoggedValues") -> Estimate:
         paired = _same_seeds(self.runs, baseline.runs)
         return difference_of_seeds(list(self.values.values()), list(baseline.values.values()), paired)
 
@@ -143,7 +143,7 @@ def select(
     )
 
 
-def reading(arm: Arm, key: str, step: int) -> Reading | None:
+def reading(arm: Arm, key: str, step: int) -> LoggedValues | None:
     """Of each seed that reached `step`: the mean over the tenth of the steps that ends there, ten at most.
 
     A score, or a metric that was not logged in those steps, has its last value up to `step`.
@@ -153,7 +153,7 @@ def reading(arm: Arm, key: str, step: int) -> Reading | None:
     for run in arm.runs:
         if len(logged := run.series(key).loc[:own_step]) and run.metrics.index[-1] >= own_step:
             values[run] = float(logged.loc[min(own_step - window + 1, logged.index[-1]) :].mean())
-    return Reading(step, values) if values else None
+    return LoggedValues(step, values) if values else None
 
 
 def final_result(arm: Arm, on: str | None = None) -> Result:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from analysis.arms import Arm
-from analysis.results import Reading, Result, Selection, describe, reading
+from analysis.results import LoggedValues, Result, Selection, describe, reading
 from analysis.runs import Exam, log, read_lines
 from analysis.stats import Estimate
 
@@ -29,7 +29,7 @@ class Cell:
     value: float | None = None
     interval: tuple[float, float] | None = None
     interval_text: str = ""
-    result: Result | Reading | None = None
+    result: Result | LoggedValues | None = None
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,14 @@ def our_tables(selection: Selection) -> list[Table]:
 
 
 def estimate_cell(
-    estimate: Estimate, result: Result | Reading | None = None, sign: str = "", against: Result | Reading | None = None
+    estimate: Estimate,
+    result: Result | LoggedValues | None = None,
+    sign: str = "",
+    against: Result | LoggedValues | None = None,
 ) -> Cell:
     """A score in percent, or a difference from `against` in points. A logged metric keeps its unit, to three digits."""
     scale, style = 100, ".1f"
-    if isinstance(result, Reading):
+    if isinstance(result, LoggedValues):
         size = max(abs(value) for value in (estimate.mean, *result.values.values()))
         digits = 2 - math.floor(math.log10(size or 1))
         scale, style = 1, f".{max(digits, 0)}f" if digits <= 6 else ".2e"
@@ -76,7 +79,7 @@ def estimate_cell(
     return Cell(text, mean, (low, high), f"[{low_text}, {high_text}]{mark}", result)
 
 
-def seeds_and_step(results: Iterable[Result | Reading | None]) -> dict[str, str]:
+def seeds_and_step(results: Iterable[Result | LoggedValues | None]) -> dict[str, str]:
     found = list(filter(None, results))
     seeds, steps = {len(r.runs) for r in found}, {r.step for r in found if r.step is not None}
     return {"seeds": ", ".join(map(str, sorted(seeds))), "step": ", ".join(map(str, sorted(steps)))}
@@ -104,6 +107,16 @@ def judge_notes(arm: Arm, results: Iterable[Result]) -> list[str]:
     ]
 
 
+def _other_judges(arms: Iterable[Arm]) -> list[str]:
+    named = {arm.label: arm.settings.get("correct") or arm.settings.get("reward") for arm in arms}
+    firsts = {label: spec[0] if isinstance(spec, list) else spec for label, spec in named.items() if spec}
+    judges = {label: str(spec).rpartition(":")[2] for label, spec in firsts.items()}
+    if len(set(judges.values())) < 2:
+        return []
+    listed = "; ".join(f"{label}: {judge}" for label, judge in judges.items())
+    return [f"Warning: these runs have different judges ({listed}). To compare them, name one with correct=."]
+
+
 def _scores(selection: Selection) -> Table:
     rows, warnings = [], []
     for arm, results in selection.chosen.items():
@@ -118,6 +131,7 @@ def _scores(selection: Selection) -> Table:
         if cells:
             rows.append(Row({"method": arm.label} | seeds_and_step(cell.result for cell in cells.values()), cells))
         warnings += judge_notes(arm, results.values())
+    warnings += _other_judges(selection.chosen)
     for warning in warnings:
         log.warning("%s", warning)
     notes = [selection.rule, *warnings, interval_note(rows), *_logged_notes(selection)]

@@ -52,6 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help=argparse.SUPPRESS).required = False
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.epilog = "commands:\n" + "\n".join(f"  {name:9}{summary}" for name, summary in COMMANDS.items())
+    parser.epilog += "\n\nFor tables, figures and reports: python -m analysis --help"
     chosen = parser.parse_args(argv)
 
     command = importlib.import_module(f"rft.commands.{chosen.command}")

@@ -96,6 +96,12 @@ def test_a_run_from_before_a_correction_stays_what_it_was(in_stored, name):
         assert [part for part in expected if part not in labels] == []
 
 
+def test_a_run_on_one_of_several_prompt_columns_resumes_and_replays_on_that_one(in_stored):
+    assert rft.cli.main(["train", "in_parts/stopped/config.yaml"]) == 0
+    assert_same_metrics("in_parts/stopped", "in_parts/whole")
+    assert rft.cli.main(["why", "in_parts/stopped", "--to", "1", "--probes", "1"]) == 0
+
+
 def test_a_finished_run_is_left_alone_extended_and_branched(in_stored):
     metrics = Path("finished/grpo/metrics.jsonl")
     before = metrics.read_text()

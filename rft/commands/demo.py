@@ -6,7 +6,7 @@ from pathlib import Path
 from rft.signals import catch_stop_signals
 
 # As in sweeps/lab/headline.yaml.
-RUNS = {
+RUNS: dict[str, dict[str, object]] = {
     "paths-grpo": {"optim.lr": 5e-4},
     "paths-track": {"optim.lr": 1e-3, "method.name": "track"},
 }

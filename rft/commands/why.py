@@ -36,11 +36,15 @@ def run(args: argparse.Namespace) -> None:
     if args.probes is not None and args.probes < 1:
         raise UserError("--probes must be 1 or more")
 
+    for run in runs:
+        if args.probes and (stored := run.stored_probes()) not in (0, args.probes):
+            raise UserError(f"--probes: {run.path} is attributed on {stored} probes, and others would not add up")
+
     steps = range(first, last + 1)
     if gaps := [(run, missing) for run in runs if (missing := run.to_replay(steps, estimate=not args.replay))]:
         from rft.why.replay import replay
 
-        replay(gaps, args.probes)
+        replay(gaps, args.probes or max(run.stored_probes() for run in runs))
     if os.environ.get("RANK", "0") == "0":
         books = [sum_books(run, steps) for run in runs]
         print(json.dumps(_as_json(runs, books), indent=1) if args.json else "\n".join(_as_text(runs, books)))
@@ -51,8 +55,10 @@ def _as_text(runs: list[StoredRun], books: list[Books]) -> list[str]:
     if runs[1:]:
         nats = difference(nats, books[1].nats)
         lines += text.settings_that_differ(differing_settings(runs[0].config, runs[1].config))
-        lines.append(f"\nThe first less the second is {books[0].measured - books[1].measured:+.3g} nats:")
-    lines += ["", *text.tables(nats), *text.where_the_term_went(books[0])]
+        lines.append(f"\nThe first run's change minus the second's is {sum(nats['source'].values()):+.3g} nats:")
+        if books[0].probes != books[1].probes:
+            lines.append("They have different probes, which is itself a part of that difference.")
+    lines += ["", *text.tables(nats), *text.where_the_term_went(books[0], "the first run" if runs[1:] else "")]
     return [*lines, *text.advice(largest_cause(nats, runs[0].config))] if any(nats["source"].values()) else lines
 
 

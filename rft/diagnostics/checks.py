@@ -40,7 +40,7 @@ SPEED_ROLLOUT = {
 
 
 @dataclass(frozen=True)
-class Reading:
+class Measurement:
     what: str
     value: float
     limit: float | None = None
@@ -50,94 +50,94 @@ class Reading:
         return self.limit is None or self.value <= self.limit
 
 
-def sampling(bench: Bench) -> Iterator[Reading]:
+def sampling(bench: Bench) -> Iterator[Measurement]:
     with open_trainer(bench.config()) as trainer:
         responses, gap = _sample(trainer)
-        yield Reading("log p, sampled against scored", gap, MAX_GAP_FP32)
-        yield Reading("scored against transformers", _gap_to_model(trainer, responses, bench.model), MAX_GAP_FP32)
+        yield Measurement("log p, sampled against scored", gap, MAX_GAP_FP32)
+        yield Measurement("scored against transformers", _gap_to_model(trainer, responses, bench.model), MAX_GAP_FP32)
 
 
-def bf16(bench: Bench) -> Iterator[Reading]:
+def bf16(bench: Bench) -> Iterator[Measurement]:
     if bench.cuda and not torch.cuda.is_bf16_supported(including_emulation=False):
         raise Skipped("this GPU has no bf16: set compute.precision=fp32")
     precision = {"compute.precision": "bf16"}
     with open_trainer(bench.config(precision)) as trainer:
         responses, gap = _sample(trainer)
-        yield Reading("log p, sampled against scored", gap, MAX_GAP_BF16)
-        yield Reading("against fp32", _gap_to_model(trainer, responses, bench.model), MAX_GAP_BF16)
-    yield Reading("gradient", bench.gradient_gap({"steps": 1}, precision), GRADIENT_BF16)
+        yield Measurement("log p, sampled against scored", gap, MAX_GAP_BF16)
+        yield Measurement("against fp32", _gap_to_model(trainer, responses, bench.model), MAX_GAP_BF16)
+    yield Measurement("gradient", bench.gradient_gap({"steps": 1}, precision), GRADIENT_BF16)
 
 
-def compiled(bench: Bench) -> Iterator[Reading]:
+def compiled(bench: Bench) -> Iterator[Measurement]:
     if not (bench.cuda or shutil.which(os.environ.get("CXX", "g++"))):
         raise Skipped("there is no C++ compiler, and a run on a CPU needs none")
     switch = {"compute.compile": True}
-    yield Reading("log p, sampled against scored", _accelerated_gap(bench.config(switch)), MAX_GAP_FP32)
-    yield Reading("gradient against eager", bench.gradient_gap({"steps": 1}, switch), GRADIENT_FP32)
+    yield Measurement("log p, sampled against scored", _accelerated_gap(bench.config(switch)), MAX_GAP_FP32)
+    yield Measurement("gradient against eager", bench.gradient_gap({"steps": 1}, switch), GRADIENT_FP32)
 
 
-def graph(bench: Bench) -> Iterator[Reading]:
+def graph(bench: Bench) -> Iterator[Measurement]:
     if not bench.cuda:
         raise Skipped("it needs a GPU")
     config = bench.config({"compute": {"compile": None, "precision": "auto"}})
-    yield Reading("log p, sampled against scored", _accelerated_gap(config), MAX_GAP_BF16)
+    yield Measurement("log p, sampled against scored", _accelerated_gap(config), MAX_GAP_BF16)
 
 
-def method(settings: Overrides, bench: Bench) -> Iterator[Reading]:
-    yield Reading(
+def method(settings: Overrides, bench: Bench) -> Iterator[Measurement]:
+    yield Measurement(
         "gradient against the plain path", bench.gradient_gap({"optim.updates": 2, **settings}), GRADIENT_FP32
     )
 
 
-def ledger(bench: Bench) -> Iterator[Reading]:
+def ledger(bench: Bench) -> Iterator[Measurement]:
     with open_trainer(bench.config({"ledger.every": 1, "optim.lr": 1e-5})) as trainer:
         row = trainer.step(1).metrics
     miss = abs(row["ledger/predicted_param"] / row["ledger/measured"] - 1)
-    yield Reading("change of entropy, predicted against measured", miss, 0.2)
+    yield Measurement("change of entropy, predicted against measured", miss, 0.2)
 
 
-def lora(bench: Bench) -> Iterator[Reading]:
+def lora(bench: Bench) -> Iterator[Measurement]:
     adapters = {"lora.rank": 4, "optim.kl": 0.1}
     yield from method(adapters, bench)
     with open_trainer(bench.config(adapters, {"optim.lr": 1e-2})) as trainer:
         responses = trainer.step(1).batch.responses
         save_model(trainer.policy, trainer.collector.codec.tokenizer, merged := bench.folder / "merged")
-        yield Reading("log p of the merged model", _gap_to_model(trainer, responses, str(merged)), MAX_GAP_FP32)
+        yield Measurement("log p of the merged model", _gap_to_model(trainer, responses, str(merged)), MAX_GAP_FP32)
 
 
-def resume(bench: Bench) -> Iterator[Reading]:
+def resume(bench: Bench) -> Iterator[Measurement]:
     train(bench.config({"steps": 1}, out="resumed"))
     train(config := bench.config(out="resumed"))
     # A GPU adds in no fixed order.
-    yield Reading("gradient against an unbroken run", _gap_to_unbroken(config), GRADIENT_FP32 if bench.cuda else 0)
+    yield Measurement("gradient against an unbroken run", _gap_to_unbroken(config), GRADIENT_FP32 if bench.cuda else 0)
 
 
-def grader(bench: Bench) -> Iterator[Reading]:
+def grader(bench: Bench) -> Iterator[Measurement]:
     with Grader("math", GraderSettings(workers=1)) as maths:
         verdicts = maths.grade([r"\boxed{\frac{2}{\sqrt{2}}}", r"\boxed{\sqrt{3}}"], [r"\sqrt{2}"] * 2)
     if (statuses := [verdict.status for verdict in verdicts]) != ["correct", "wrong"]:
         raise Failed(f"a right and a wrong answer were graded {statuses}")
-    yield Reading("answers graded rightly", len(statuses))
+    yield Measurement("answers graded rightly", len(statuses))
 
 
-def fsdp2(bench: Bench) -> Iterator[Reading]:
+def fsdp2(bench: Bench) -> Iterator[Measurement]:
     if (ranks := torch.cuda.device_count() if bench.cuda else 2) < 2:
         raise Skipped("it needs two GPUs")
     bench.launch(config := bench.config({"steps": 1}, out="sharded"), ranks)
-    yield Reading(f"gradient on {ranks} ranks against one", _gap_to_unbroken(config), GRADIENT_FP32)
+    yield Measurement(f"gradient on {ranks} ranks against one", _gap_to_unbroken(config), GRADIENT_FP32)
 
 
-def vllm(bench: Bench) -> Iterator[Reading]:
+def vllm(bench: Bench) -> Iterator[Measurement]:
     if not (bench.cuda and importlib.util.find_spec("vllm")):
         raise Skipped("vLLM is not installed" if bench.cuda else "it needs a GPU")
     # The first update is large, so that an engine which kept its old weights would be far off at the second step.
     settings = {"rollout.backend": "vllm", "compute.precision": "auto", "optim.lr": 1e-2}
     bench.launch(config := bench.config(settings, out="engine"), torch.cuda.device_count())
     gap = max(row["engine/gap_mean"] for row in read_jsonl(Path(config.out, "metrics.jsonl")))
-    yield Reading("log p, the engine's against the trainer's", gap, MAX_GAP_BF16)
+    yield Measurement("log p, the engine's against the trainer's", gap, MAX_GAP_BF16)
 
 
-def speed(bench: Bench) -> Iterator[Reading]:
+def speed(bench: Bench) -> Iterator[Measurement]:
     """With a run's defaults for the device, on one rank. The first step, which compiles, is not timed."""
     kind = "cuda" if bench.cuda else "cpu"
     shape = Shape(**SPEED_SHAPE[kind], num_attention_heads=14, num_key_value_heads=2, tie_word_embeddings=True)
@@ -149,12 +149,12 @@ def speed(bench: Bench) -> Iterator[Reading]:
         torch.cuda.reset_peak_memory_stats()
     with open_trainer(config) as trainer:
         rows = [trainer.step(step).metrics for step in (1, 2, 3)][1:]
-    yield Reading("million parameters", shape.parameters / 1e6)
-    yield Reading("tokens a second", sum(row["tokens"] for row in rows) / sum(row["time/step"] for row in rows))
+    yield Measurement("million parameters", shape.parameters / 1e6)
+    yield Measurement("tokens a second", sum(row["tokens"] for row in rows) / sum(row["time/step"] for row in rows))
     resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    yield Reading("peak GB", (torch.cuda.max_memory_reserved() if bench.cuda else resident) / GB)
+    yield Measurement("peak GB", (torch.cuda.max_memory_reserved() if bench.cuda else resident) / GB)
     need = estimate(config, shape, 1)
-    yield Reading("estimated for a GPU", max(need.update, need.rollout))
+    yield Measurement("estimated for a GPU", max(need.update, need.rollout))
 
 
 METHODS: dict[str, Overrides] = {
@@ -168,7 +168,7 @@ METHODS: dict[str, Overrides] = {
     "ppo": {},
 }
 """One of each kind: a KL term, a filter, a clip schedule, a response's ratio, a loss on entropy, control, a critic."""
-CHECKS: dict[str, Callable[[Bench], Iterator[Reading]]] = {
+CHECKS: dict[str, Callable[[Bench], Iterator[Measurement]]] = {
     **{check.__name__: check for check in (sampling, bf16, compiled, graph)},
     **{name: partial(method, {"method.name": name, **options}) for name, options in METHODS.items()},
     **{check.__name__: check for check in (ledger, lora, resume, grader, fsdp2, vllm, speed)},

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from rft.diagnostics.bench import Bench, Failed, Skipped
-from rft.diagnostics.checks import CHECKS, Reading
+from rft.diagnostics.checks import CHECKS, Measurement
 from rft.files import write_json
 from rft.run.provenance import provenance
 
@@ -45,7 +45,7 @@ def run_checks(names: Sequence[str], file: Path) -> list[dict[str, Any]]:
 
 
 def _attempt(name: str, bench: Bench) -> dict[str, Any]:
-    readings: list[Reading] = []
+    readings: list[Measurement] = []
     started = time.monotonic()
     try:
         readings.extend(CHECKS[name](bench))
@@ -61,6 +61,6 @@ def _attempt(name: str, bench: Bench) -> dict[str, Any]:
     return outcome | {"readings": measured, "seconds": round(time.monotonic() - started, 1)}
 
 
-def _in_words(reading: Reading) -> str:
+def _in_words(reading: Measurement) -> str:
     value = f"{reading.value:,.0f}" if reading.value >= 100 else f"{reading.value:.2g}"
     return f"{reading.what}: {value}" + ("" if reading.holds else f", over the limit of {reading.limit:g}")

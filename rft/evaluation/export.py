@@ -6,9 +6,9 @@ import torch
 
 from rft.config import ComputeSettings
 from rft.distributed import Ranks
-from rft.evaluation.subject import stored_config
 from rft.policy import TextCodec, load_policy, resolve_model, save_model
 from rft.run.checkpoints import load_checkpoint
+from rft.run.sameness import stored_config
 
 
 def export_checkpoint(checkpoint: Path, folder: Path) -> None:

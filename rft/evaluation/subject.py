@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rft.config import Config
 from rft.errors import UserError, suggest
 from rft.evaluation.options import options_of
 from rft.presets import load_config
 from rft.run.folder import checkpoints_of, read_record
-from rft.settings import read_yaml, validate
+from rft.run.sameness import stored_config
 
 LAB_PRESETS = {"lab:countdown": "lab", "lab:sums": "lab_sums", "lab:paths": "lab_paths", "lab:chatty": "lab_chatty"}
 MODEL_SUFFIXES = (".safetensors", ".bin", ".distcp", ".json", ".jinja", ".model", ".txt")
@@ -63,10 +62,6 @@ def find_weights(path: Path) -> Weights | None:
         kept = ", ".join(folder.name for folder in steps.values()) or "none"
         raise UserError(f"there is no checkpoint {path}. The run has {kept}: see checkpoint.every and checkpoint.keep")
     return Weights(run, int(match[1]), steps[int(match[1])])
-
-
-def stored_config(run: Path) -> Config:
-    return validate(Config, read_yaml(run / "config.yaml"))
 
 
 def find_subject(model: str, out: Path | None) -> Subject:

@@ -3,7 +3,7 @@
 import re
 
 from rft.data.golds import last_boxes, restore_backslashes
-from rft.reward.spelling import NUMBER_WORDS
+from rft.reward.spelling import CHANGES_THE_VALUE, NUMBER_WORDS
 
 _THINKING = r"(?:think|thinking|thought|reasoning)"
 _OPENS_THINKING = rf"<(?:seed:)?{_THINKING}>|\[THINK\]|<\|begin_of_thought\|>|◁think▷"
@@ -15,16 +15,23 @@ _OPEN_IN_PROMPT = re.compile(
 )
 _ANSWER_LABEL = re.compile(
     r"(?:^|(?<=[.!>}。])|\b(?:so|thus|hence|therefore),? (?:the )?)[ \t*#_$-]{0,20}+(?:\\text(?:bf)?\{)?"
-    r"(?:(?:my )?(?:final |correct )?answer|(?:最终)?答案)[*_}]*+ ?[:\uff1a](?:[*_]++| ?\}|</\w+>)?"
-    r"|<(?:final_)?answer>",
+    r"(?:(?:my |our |the )?(?:final |correct )?answer|(?:最终)?答案)[*_}]*+ ?[:\uff1a](?:[*_]++| ?\}|</\w+>)?"
+    r"|^(?:#{1,6} |\*\*)[*_]*+(?:final )?answer[*_ \t\r]*+$|<(?:final_)?answer>",
     re.I | re.M,
 )
 _LABEL_WORD = re.compile("[Aa]nswer|ANSWER|答案")
-_CORRECTION = re.compile(r"(?:final|correct) answer is[ :$*]++(-?\d++(?:\.\d+)?)[$*]*+(?:\.?[ \t]*+$|\. )", re.I | re.M)
+# Only a number or one formula that ends its sentence, since "the answer is even" takes nothing back.
+_CORRECTION = re.compile(
+    r"(?:the|my|our|final|correct) answer is[ :*]++"
+    r"(?:(-?\d++(?:[.,/]\d++)*+)|\$([^$\n]{1,200}+)\$|\\\(([^\n]{1,200}?)\\\))\**+(?:\.?[ \t\r]*+$|\. )",
+    re.I | re.M,
+)
+_CHOICE = re.compile(r"(?:\\text\w*\{)?\(?[A-J]\)? ?\}?")
 _BEFORE_ANSWER = re.compile(r"(?:[\s*]|\\\[|\$\$|<\w+>|[Tt]he (?:final )?answer is\b)*+")
 _AFTER_ANSWER = re.compile(r"\n|</\w+>|<\|\w+\|>")
 _PROSE = re.compile(r"(?:[^\W\d_]{2,}+|\b[Ia]\b|\\text|\\[][() $]|[\s.,:'$*{}])*+")
 _DOUBT = re.compile(r"\b(?:not?|or|minus|negative|wrong|hundred|thousand|\w+illion)\b", re.I)
+_WORD_BEFORE, _WORD_AFTER = re.compile(r"(\w+)(?: of)?\W*+\Z"), re.compile(r"[\s$*{}]*+(\w+)")
 
 
 def extract_answer(completion: str, prompt: str = "") -> str | None:
@@ -32,8 +39,10 @@ def extract_answer(completion: str, prompt: str = "") -> str | None:
     reply = _reply(restore_backslashes(completion), prompt)
     parts, end = last_boxes(reply)
     boxed, labelled = ", ".join(_without_echo(parts)), _labelled_answer(reply, end)
-    if not labelled and re.fullmatch(r"-?\d+(?:\.\d+)?", boxed):
-        return [boxed, *_CORRECTION.findall(reply, end)][-1]
+    # After a boxed choice, the sentence gives that choice's text.
+    if not labelled and boxed and not _CHOICE.fullmatch(boxed):
+        corrections = ["".join(groups).strip() for groups in _CORRECTION.findall(reply, end)]
+        labelled = next((text for text in reversed(corrections) if r"\boxed" not in text), None)
     return labelled if labelled and not (boxed and _restates(labelled, boxed)) else boxed or None
 
 
@@ -68,4 +77,7 @@ def _restates(labelled: str, boxed: str) -> bool:
     before, found, after = (labelled if boxed in labelled else in_digits).partition(boxed)
     stands_alone = not re.search(r"[\w.]", before[-1:]) and not after[:1].isalnum()
     words = f"{before} {after}"
-    return bool(found and stands_alone and _PROSE.fullmatch(words)) and not _DOUBT.search(words)
+    if not (found and stands_alone and _PROSE.fullmatch(words)) or _DOUBT.search(words):
+        return False
+    neighbours = [*_WORD_BEFORE.findall(before[-40:]), *_WORD_AFTER.findall(after[:40])[:1]]
+    return not any(word in ("squared", "cubed") or CHANGES_THE_VALUE.fullmatch(word) for word in {*neighbours} - {"is"})

@@ -97,6 +97,15 @@ _ANOTHER_OPTION = re.compile(
     r"(?:^|[,;/&]|\b(?:or|and|but|so|is)) *[A-H] *(?:$|[,;]|[A-H]\b(?<= .))|\b[A-J] ?[)\]]|(?:^| )\(?[a-j]\)"
     r"|\b[A-J][.:] |^ *is (?:not|wrong|incorrect|false)"
 )
+# Words that are no unit of the number beside them.
+CHANGES_THE_VALUE = re.compile(
+    r"or|and|not?|is|if|but|maybe|least|most|than|plus|minus|negative|over|divided|factorial|root|power|mod|twice"
+    r"|never|wrong|incorrect|false|onwards?|doubled?|tripled?|dozens?|half|halves|thirds|tens"
+    r"|(?:hundred|thousand|\w+illion)\w*|lakhs?|crores?|grand|mil|[bm]l?n"
+    r"|\w*(?:fif|four|six|ven|eigh|nin|teen|ten|twelf|tie)ths|alpha|beta|gamma|theta|lambda|omega|phi|tau"
+    r"|\w*[十百千万亿或倍半]\w*",
+    re.I,
+)
 
 
 def respell(answer: str) -> str:

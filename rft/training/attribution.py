@@ -14,7 +14,7 @@ from rft.policy import Response
 from rft.training.forward_mode import score_slopes
 from rft.training.lookahead import Lookahead
 from rft.training.optimizer import Optimizer
-from rft.training.probes import Probes, Reading
+from rft.training.probes import ProbeReading, Probes
 from rft.training.sensitivity import Sensitivity
 from rft.training.update import LossGradient
 
@@ -23,8 +23,8 @@ from rft.training.update import LossGradient
 class Shares:
     """In nats of the probes' mean entropy."""
 
-    before: Reading
-    after: Reading
+    before: ProbeReading
+    after: ProbeReading
     source: dict[str, float]
     """Sums to `measured`."""
     tokens: Tensor

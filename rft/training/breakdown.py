@@ -15,7 +15,7 @@ from rft.policy import Response, TextCodec
 from rft.run.folder import attribution_path
 from rft.training.attribution import Shares
 from rft.training.ledger import regions
-from rft.training.probes import Reading
+from rft.training.probes import ProbeReading
 from rft.training.trainer import Step
 
 COMPLETIONS = 4
@@ -79,7 +79,7 @@ def _by_position(responses: list[Response], values: Any) -> dict[str, float]:
     return {str(position): total for position, total in enumerate(np.bincount(positions, np.asarray(values)).tolist())}
 
 
-def _change_by_position(before: Reading, after: Reading) -> dict[str, float]:
+def _change_by_position(before: ProbeReading, after: ProbeReading) -> dict[str, float]:
     """Of each position's part in the mean entropy."""
     signed = [-before.entropy / len(before.entropy), after.entropy / len(after.entropy)]
     return _by_position(before.responses + after.responses, np.concatenate(signed))

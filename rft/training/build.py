@@ -3,8 +3,9 @@
 import functools
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ import torch
 from rft.config import READING, Config
 from rft.data import ProblemSet, find_overlap
 from rft.data.benchmarks import LAYOUTS
+from rft.data.columns import PROMPT_COLUMNS
 from rft.distributed import Ranks, join_ranks
 from rft.errors import UserError
 from rft.evaluation.evaluator import Evaluator
@@ -26,6 +28,7 @@ from rft.reward.functions import load_problems_for
 from rft.rollout import Sampler, TorchSampler
 from rft.rollout.collector import Collector
 from rft.rollout.prompts import PromptStream
+from rft.run.folder import read_record
 from rft.training.critic import Critic
 from rft.training.optimizer import Optimizer
 from rft.training.probes import Probes
@@ -61,8 +64,21 @@ class Data:
 
 
 def load_data(config: Config) -> Data:
+    """A run that began when a prompt was one column goes on with that column, where now several would be joined."""
+    data, record = _read_data(config), read_record(Path(config.out).expanduser())
+    stored = record.get("data", {}).get("train", {}).get("fingerprint")
+    if config.data.prompt_column or stored in (None, data.train.fingerprint):
+        return data
+    for column in PROMPT_COLUMNS:
+        with suppress(UserError):
+            alone = _read_data(config, prompt_column=column)
+            return alone if alone.train.fingerprint == stored else data
+    return data
+
+
+def _read_data(config: Config, **changes: str) -> Data:
     settings = config.data
-    reading = settings.model_dump(include=READING) | {"paths": config.paths}
+    reading = settings.model_dump(include=READING) | {"paths": config.paths} | changes
     train = load_problems_for(config.all_rewards, settings.train, **reading)
     if train.name in LAYOUTS:
         raise UserError(f"data.train: {train.name} is for evaluation only")

@@ -19,7 +19,7 @@ SAMPLES = 2
 
 
 @dataclass(frozen=True)
-class Reading:
+class ProbeReading:
     step: int
     """The steps that the weights had taken."""
     responses: list[Response]
@@ -38,10 +38,10 @@ class Probes:
         order = np.random.default_rng(request_seed(0)).permutation(len(stream.usable))
         chosen = enumerate(np.resize(order, config.ledger.probes), start=1)
         self.requests = [Request(stream.usable[index][1], request_seed(number)) for number, index in chosen]
-        self._last: Reading | None = None
+        self._last: ProbeReading | None = None
         check_forward_mode(policy)
 
-    def read(self, step: int) -> Reading:
+    def read(self, step: int) -> ProbeReading:
         """Under the current weights. One step's last reading serves as the next one's first."""
         if self._last is None or self._last.step != step:
             ranks = self.policy.ranks
@@ -50,7 +50,7 @@ class Probes:
             known = [response.scores[:, 1] for response in responses if response.scores is not None]
             exact = len(known) == len(responses) and not self.policy.bf16
             entropy = np.concatenate(known, dtype=np.float64) if exact else self.entropy(responses)
-            self._last = Reading(step, responses, entropy)
+            self._last = ProbeReading(step, responses, entropy)
         return self._last
 
     def entropy(self, responses: list[Response]) -> np.ndarray:

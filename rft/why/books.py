@@ -46,6 +46,11 @@ class StoredRun:
     def attributed(self, steps: range) -> list[int]:
         return [step for step in steps if attribution_path(self.path, step).exists()]
 
+    def stored_probes(self) -> int:
+        """How many probes its first attributed step had, or else its config's, which may be 0."""
+        first = self.attributed(range(1, max(self.metrics) + 1))[:1]
+        return min(sum_books(self, range(first[0], first[0] + 1)).probes) if first else self.config.ledger.probes
+
     def to_replay(self, steps: range, estimate: bool) -> list[int]:
         """With `estimate`, a run that chose to attribute every Nth step lets each stand for those around it."""
         ledger = self.config.ledger

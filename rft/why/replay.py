@@ -30,13 +30,13 @@ FEWEST_PROBES, MOST_PROBES = 16, 128
 
 
 def replay(gaps: Sequence[tuple[StoredRun, list[int]]], probes: int | None) -> None:
-    """Each run with the steps to attribute. With several ranks, each calls it."""
-    configs = [run.config for run, _ in gaps]
-    probes = probes or max(config.ledger.probes for config in configs)
-    probes = probes or min(max(configs[0].rollout.prompts, FEWEST_PROBES), MOST_PROBES)
-    with join_ranks(configs[0].compute) as ranks:
-        for run, wanted in gaps:
-            changes = {"ledger": {"every": 0, "probes": probes}, "data.eval": [], "out": str(run.path)}
+    """Each run with the steps to attribute. A run that has probes keeps them. With several ranks, each calls it."""
+    first = gaps[0][0].config
+    for_new = probes or min(max(first.rollout.prompts, FEWEST_PROBES), MOST_PROBES)
+    counts = [run.stored_probes() or for_new for run, _ in gaps]
+    with join_ranks(first.compute) as ranks:
+        for (run, wanted), count in zip(gaps, counts, strict=True):
+            changes = {"ledger": {"every": 0, "probes": count}, "data.eval": [], "out": str(run.path)}
             try:
                 _replay(run, load_config(None, run.config.model_dump(mode="json"), changes), set(wanted), ranks)
             except UserError as error:

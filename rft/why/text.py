@@ -10,6 +10,7 @@ from rft.why.books import Books, Tables
 
 COLUMNS, NAME_WIDTH = 3, 22
 SHOWN = 2 * COLUMNS
+NOTABLE_SHARE = 0.05
 
 
 def headline(name: object, books: Books) -> str:
@@ -39,7 +40,7 @@ def tables(nats: Tables) -> Iterator[str]:
             yield from _grid(title, _largest(title, nats[f"entropy_term/{title}"]), digits)
 
 
-def where_the_term_went(books: Books) -> Iterator[str]:
+def where_the_term_went(books: Books, within: str) -> Iterator[str]:
     """Says so if the entropy term acted on positions that the reward ignores."""
     term = books.nats["source"]["entropy_term"]
     if not term or not (ignored := positions.ignored_by_reward(books.positions)):
@@ -49,10 +50,13 @@ def where_the_term_went(books: Books) -> Iterator[str]:
         return sum(table.get(str(position), 0.0) for position in ignored)
 
     counts, change = books.positions["tokens"], there(books.nats["measured/position"])
+    if abs(share := there(books.nats["entropy_term/position"]) / term) < NOTABLE_SHARE:
+        return
+    opening = f"In {within}, the" if within else "The"
     yield (
-        f"\nThe reward seems to ignore the tokens at positions {positions.describe(ignored)}, which are "
+        f"\n{opening} reward seems to ignore the tokens at positions {positions.describe(ignored)}, which are "
         f"{there(counts) / sum(counts.values()):.0%} of all.\nThey carry "
-        f"{there(books.nats['entropy_term/position']) / term:.0%} of the entropy term's share. "
+        f"{share:.0%} of the entropy term's share. "
         f"Entropy moved by {change:+.3f} nats there, and by {books.measured - change:+.3f} elsewhere."
     )
 
@@ -60,6 +64,8 @@ def where_the_term_went(books: Books) -> Iterator[str]:
 def settings_that_differ(differences: dict[str, list[Any]]) -> Iterator[str]:
     yield "Their settings differ in:" if differences else "Their settings are the same."
     for key, (first, second) in differences.items():
+        if "method.name" in differences and key.startswith("method.") and None in (first, second):
+            continue
         yield printable(f"  {key}: {json.dumps(first)} against {json.dumps(second)}")
 
 

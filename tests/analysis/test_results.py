@@ -173,6 +173,13 @@ def test_a_shaped_reward_without_a_judge_is_warned_of_in_both_tables(tmp_path, c
     assert caplog.text.count("may not be accuracy") == 1
 
 
+@pytest.mark.parametrize(("correct", "warned"), [(None, True), ("countdown", False)])
+def test_arms_with_different_judges_get_a_warning(tmp_path, correct, warned):
+    write_eval(write(tmp_path / "grpo", "grpo", reward="countdown", correct=None), [1, 2], 20, "test")
+    write_eval(write(tmp_path / "od", "od", reward="mine.py:plus", correct=correct), [1, 2], 20, "test")
+    assert any("different judges" in note for note in tables(tmp_path)[0].notes) == warned
+
+
 @pytest.mark.parametrize(
     ("changes", "arms"),
     [

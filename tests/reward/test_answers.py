@@ -68,6 +68,22 @@ def boxed(answer):
         ("\\boxed{14}\n<answer>Answer: 21</answer>", "21"),
         ("\\boxed{14}\nAnswer: not 14", "not 14"),
         ("\\boxed{14}\nAnswer: 14 million", "14 million"),
+        *(
+            (f"\\boxed{{14}}\nAnswer: {changed}", changed)
+            for changed in ("less than 14", "14 squared", "twice 14", "half of 14", "14 and a half", "at least 14")
+        ),
+        *(
+            (f"\\boxed{{14}}\n{kept}", "14")
+            for kept in ("Answer: The total is 14 more eggs than Tom has.", "The answer is even.", "The answer is 14.")
+        ),
+        *(
+            (f"\\boxed{{\\frac12}}\n{later}", "7/2")
+            for later in (
+                *("The final answer: 7/2", "Our answer: 7/2", "### Final Answer\n7/2", "**Final Answer**\r\n7/2"),
+                *("The answer is 7/2.", "No, the answer is $7/2$. Sorry.", r"The final answer is \( 7/2 \)"),
+            )
+        ),
+        ("\\boxed{B}, so the answer is 7.", "B"),
         ("Answer: 21\n\\boxed{14}", "14"),
         (r"<think>\boxed{14}</think><answer>21</answer>", "21"),
         (r"<think>a</think>\boxed{14}<think>or \boxed{21}", "14"),

@@ -52,6 +52,8 @@ RUNS = {
     "od": {"method": {"name": "od", "floor": 0.99}},
     "steer": {"method": {"name": "steer", "target": 0.9, "relative": True}},
 }
+# A file whose `context` has since become a part of the prompt.
+IN_PARTS = {"data.train": "parts.jsonl"}
 # Methods whose default has since been corrected.
 CORRECTED = {
     "sapo": {"method": {"name": "sapo"}},
@@ -75,6 +77,8 @@ def make_inputs():
     for name, firsts in {"train": range(3), "unseen": range(3, 5)}.items():
         rows = [{"prompt": f"{a} + {b} =", "answer": str(a + b)} for a in firsts for b in range(4)]
         Path(f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    parts = [{"context": "7 +", "question": row["prompt"], "answer": row["answer"]} for row in rows]
+    Path("parts.jsonl").write_text("".join(json.dumps(row) + "\n" for row in parts))
     Path("reward.py").write_text(REWARD)
 
 
@@ -92,6 +96,8 @@ def store_runs():
     for name in CORRECTED:
         train(name, f"uncorrected/{name}")
         train(name, f"stopped/{name}", stop_after=16 * STOPPED_AFTER)
+    train("od", "in_parts/whole", IN_PARTS)
+    train("od", "in_parts/stopped", IN_PARTS, stop_after=16 * STOPPED_AFTER)
     assert rft.cli.main(["eval", "finished/od", "--data", "unseen.jsonl"]) == 0
 
 

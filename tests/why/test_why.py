@@ -194,6 +194,12 @@ def test_against_gives_the_difference_and_the_settings_behind_it(why, run_of, re
     assert why(other, "--against", recorded).splitlines()[-1].startswith("  optim.weight_decay=0")
 
 
+def test_a_replay_takes_the_probes_that_are_there(why, recorded, unrecorded):
+    assert why(recorded, "--against", unrecorded, "--to", 2, "--json")["difference"]["measured"] == pytest.approx(0)
+    assert "attributed on 3 probes" in why(unrecorded, "--probes", 4, status=2)
+    assert_same_books(why(unrecorded, "--to", 3, "--json"), why(recorded, "--to", 3, "--json"))
+
+
 def test_mistakes_get_a_message(why, recorded, unrecorded, tmp_path):
     (tmp_path / "other").mkdir()
     (tmp_path / "other/trainer_state.json").write_text("{}")

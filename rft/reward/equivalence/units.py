@@ -4,7 +4,7 @@ import re
 import string
 from typing import NamedTuple
 
-from rft.reward.spelling import DECIMAL, NUMBER_WORDS, TEXT
+from rft.reward.spelling import CHANGES_THE_VALUE, DECIMAL, NUMBER_WORDS, TEXT
 
 # A line of spellings for each unit, its symbol first.
 _SPELLINGS = """
@@ -21,14 +21,6 @@ _ABBREVIATIONS = {"mph": "mi/h", "kph": "km/h", "kmph": "km/h", "cc": "cm^{3}"}
 _NEVER_VARIABLES = {"cm", "mm", "km", "kg", "ft", "lb", "oz", "ml", "mL", "hr", "yd", "mi", "sq"}
 _POWERS = {"square": 2, "sq": 2, "cubic": 3, "cu": 3}
 _POWERS_AFTER = {"squared": 2, "cubed": 3}
-_CHANGES_THE_VALUE = re.compile(
-    r"or|and|not?|is|if|but|maybe|least|most|than|plus|minus|negative|over|divided|factorial|root|power|mod|twice"
-    r"|never|wrong|incorrect|false|onwards?|doubled?|tripled?|dozens?|half|halves|thirds|tens"
-    r"|(?:hundred|thousand|\w+illion)\w*|lakhs?|crores?|grand|mil|[bm]l?n"
-    r"|\w*(?:fif|four|six|ven|eigh|nin|teen|ten|twelf|tie)ths|alpha|beta|gamma|theta|lambda|omega|phi|tau"
-    r"|\w*[十百千万亿或倍半]\w*",
-    re.I,
-)
 _WORD = r"[^\W\d_]+"
 _TOKEN = re.compile(rf"(~?)({_WORD}|[°%¢¤€£¥₹])\.?(?:\^\{{(-?\d)\}})?|/|\\cdot|[ ()-]")
 _START = re.compile(rf"(?<=[^ ~]) ?(?=\(? ?(?:~|[°%¢¤€£¥₹]|(?<![\\a-zA-Z]){_WORD}))")
@@ -143,4 +135,4 @@ def _symbol(word: str) -> str | None:
 
 
 def _changes_the_value(word: str) -> bool:
-    return bool(_CHANGES_THE_VALUE.fullmatch(word)) or (word.lower() in NUMBER_WORDS and not _symbol(word))
+    return bool(CHANGES_THE_VALUE.fullmatch(word)) or (word.lower() in NUMBER_WORDS and not _symbol(word))
