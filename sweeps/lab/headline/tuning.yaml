@@ -8,5 +8,7 @@ runs:
   tune_whole_grpo: {optim: {lr: 5e-4, decay: 1}}
   tune_whole: {optim: {lr: 2e-3, decay: 1}, grid: {method.name: [track, entropic, pkpo]}}
   tune_whole_maxrl: {method.name: maxrl, optim: {lr: 1.4e-3, decay: 1}}
+  # Its best rate was at the edge.
+  tune_lower_pkpo: {method.name: pkpo, optim.lr: 7e-4}
 seeds: [100, 101]
 analysis: false
