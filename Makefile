@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-ALL_EXPERIMENTS := entropy_dynamics flexible_control entropic steering pretrained
+ALL_EXPERIMENTS := headline entropy_dynamics flexible_control entropic steering pretrained
 EXPERIMENTS ?= $(ALL_EXPERIMENTS)
 GSM8K ?= gsm8k_train
 RUNS := runs/lab_sweeps
-PROBE_entropy_dynamics := first_order $(RUNS)/entropy_dynamics.first_order --gsm8k $(GSM8K)
+PROBE_entropy_dynamics := first_order $(RUNS)/entropy_dynamics.first_order --gsm8k $(GSM8K) \
+	&& $(BIN)/python -m experiments.entropy_dynamics.shares $(RUNS)
 PROBE_flexible_control := threshold_effect $(RUNS)/flexible_control.threshold_effect
 PROBE_steering := parking $(RUNS)/steering.parking
 
@@ -22,7 +23,7 @@ tables: install
 
 reproduce: install
 	$(if $(filter-out $(ALL_EXPERIMENTS),$(EXPERIMENTS)),$(error EXPERIMENTS must be among $(ALL_EXPERIMENTS)))
-	@echo "All experiments take about 4 hours on two cores. Run this again to resume."
+	@echo "All experiments take about 7 hours on two cores. Run this again to resume."
 	$(BIN)/python -m experiments.pretrained.addition runs/addition
 	$(MAKE) --jobs 1 $(addprefix reproduce-,$(EXPERIMENTS))
 	$(MAKE) tables figures

@@ -20,6 +20,7 @@ from analysis.findings.experiment import Findings, Results
 from analysis.findings.tables import score_table, tuning_table
 from analysis.runs import Run
 from analysis.tables import Cell, Column, Row, Table
+from experiments.entropy_dynamics.ppo import with_ppo
 
 SIGNS = {"positive": "S* > 0", "negative": "S* < 0"}
 LABS = {"lab": "Countdown", "lab_sums": "Sums", "lab_paths": "Paths", "lab_chatty": "Chatty Countdown"}
@@ -27,7 +28,8 @@ RANKINGS = {"s_centred": "S_c", "s_star": "S*", "covariance": "covariance", "ran
 
 
 def findings(results: Results) -> Findings:
-    parts = [theory(results), interventions(results), clipping(results), exact_shares(results), share_filter(results)]
+    parts = [theory(results), interventions(results), clipping(results), with_ppo(results)]
+    parts += [exact_shares(results), share_filter(results)]
     return Findings.join("Entropy dynamics", parts)
 
 

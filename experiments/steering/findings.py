@@ -14,7 +14,7 @@ CURVES = {"constant": "constant", "collapse": "hold, then collapse", "rise": "ri
 
 
 def findings(results: Results) -> Findings:
-    return Findings.join("Steering", [contest(results), decaying(results), choices(results)])
+    return Findings.join("Steering", [contest(results), decaying(results), choices(results), parking(results)])
 
 
 def contest(results: Results) -> Findings:
@@ -120,6 +120,24 @@ def parking(results: Results) -> Findings:
     panels = [plots.curves(title, [grpo, bonus, restore], key) for key, title in titles.items()]
     figures = {"parking": plots.figure(*panels, shared_legend=True)}
     return Findings([replace(claim, lab="Chatty") for claim in claims], figures=figures)
+
+
+def parking(results: Results) -> Findings:
+    grpo = results.arm("parking_grpo")
+    restore, bonus = (results.arm(f"parking_{name}", f"track, {name}") for name in ("restore", "bonus"))
+    claims = [
+        Claim(
+            "restore keeps more entropy in the answer than a plain bonus does",
+            "ours",
+            "Entropy of the answer's tokens, against that under the bonus.",
+            [above("restore", against(restore, bonus, "entropy/answer"))],
+            "parking",
+            lab="Chatty",
+        )
+    ]
+    titles = {"entropy": "Entropy (nats)", "entropy/answer": "In the answer", "entropy/talk": "In the talk"}
+    panels = [plots.curves(title, [grpo, restore, bonus], key) for key, title in titles.items()]
+    return Findings(claims, figures={"parking": plots.figure(*panels, shared_legend=True)})
 
 
 def _wins_both(text: str, steer: Arm, grpo: Arm, figure: str) -> Claim:

@@ -7,8 +7,8 @@ from rft.signals import catch_stop_signals
 
 # As in sweeps/lab/headline.yaml.
 RUNS: dict[str, dict[str, object]] = {
-    "paths-grpo": {"optim.lr": 5e-4},
-    "paths-track": {"optim.lr": 1e-3, "method.name": "track"},
+    "paths-grpo": {"optim.lr": 3.5e-4},
+    "paths-track": {"optim.lr": 1.4e-3, "method.name": "track"},
 }
 
 

@@ -20,6 +20,7 @@ from experiments.entropy_dynamics import first_order
 from experiments.flexible_control import threshold_effect
 from experiments.pretrained import addition
 from rft import UserError, train
+from rft.commands import demo
 from rft.files import write_json
 from rft.methods import build_algorithm
 from rft.run.sameness import stored_config
@@ -109,6 +110,19 @@ def test_the_reported_setting_is_the_one_that_tuning_chose(experiment, reported,
     assert len(tried) == (6 if experiment == "steering" or reported == "entropic" else 3)
     for key in best.settings:
         assert not key.startswith(("method.", "optim.", "steps")) or run.settings[key] == best.settings[key], key
+
+
+@pytest.mark.parametrize("method", ["grpo", "entropic", "track", "maxrl", "pkpo"])
+def test_the_headline_and_the_demo_use_the_setting_that_tuning_chose(method):
+    results = Results(ROOT / "experiments/headline/results")
+    tried = [arm for arm in results.arms("tune_") if arm.settings["method.name"] == method]
+    best = max(tried, key=lambda arm: final_result(arm).scores(1).mean() + final_result(arm).scores(16).mean())
+    for key in ("optim.lr", "optim.decay"):
+        assert results.arm(method).settings[key] == best.settings[key]
+    rates = [arm.settings["optim.lr"] for arm in tried]
+    assert min(rates) < best.settings["optim.lr"] < max(rates)
+    if method in ("grpo", "track"):
+        assert demo.RUNS[f"paths-{method}"]["optim.lr"] == best.settings["optim.lr"]
 
 
 def test_results_are_small_name_a_clean_commit_and_hold_no_absolute_path():
