@@ -30,7 +30,7 @@ LABS = {"lab": 32, "lab_sums": 16, "lab_paths": 32, "lab_chatty": 16}
 SEEDS, TUNING_SEED = (0, 1, 2), 100
 SMOLLM2_STEPS = 15
 TOP, REDO_EVERY = 0.02, 25
-TRIED_MU, TUNED_MU = (2, 3, 5), 3
+TRIED_MU, TUNED_MU = (2, 3, 5), 5
 COUNTDOWN = "sweeps/lab/countdown.yaml"
 RIVALS: dict[str, dict[str, float]] = {"grpo": {}, "clip_b": {"mu": 2}, "clip_v": {"mu": 4.5}}
 """As in scores.yaml. They run again here, so that they start from the same weights as the filter on any machine."""
