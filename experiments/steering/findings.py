@@ -122,24 +122,6 @@ def parking(results: Results) -> Findings:
     return Findings([replace(claim, lab="Chatty") for claim in claims], figures=figures)
 
 
-def parking(results: Results) -> Findings:
-    grpo = results.arm("parking_grpo")
-    restore, bonus = (results.arm(f"parking_{name}", f"track, {name}") for name in ("restore", "bonus"))
-    claims = [
-        Claim(
-            "restore keeps more entropy in the answer than a plain bonus does",
-            "ours",
-            "Entropy of the answer's tokens, against that under the bonus.",
-            [above("restore", against(restore, bonus, "entropy/answer"))],
-            "parking",
-            lab="Chatty",
-        )
-    ]
-    titles = {"entropy": "Entropy (nats)", "entropy/answer": "In the answer", "entropy/talk": "In the talk"}
-    panels = [plots.curves(title, [grpo, restore, bonus], key) for key, title in titles.items()]
-    return Findings(claims, figures={"parking": plots.figure(*panels, shared_legend=True)})
-
-
 def _wins_both(text: str, steer: Arm, grpo: Arm, figure: str) -> Claim:
     tests = [above(metric, measure(steer, grpo)) for metric, measure in METRICS.items()]
     how = "Held-out scores, minus that GRPO's."
