@@ -1,5 +1,7 @@
 """The claims of arXiv 2602.03392, and their tests on the lab."""
 
+import math
+
 from analysis import plots
 from analysis.arms import Arm
 from analysis.findings.claims import CORRELATION, Claim, Test, above, below
@@ -257,10 +259,10 @@ def exact_shares(results: Results) -> Findings:
     sources = {
         ("nats", "measured"): (_total("ledger/probes/measured"), "+.3f"),
         **{("part", name): (of_measured(name), "z.0%") for name in ("tokens", "momentum", "prefixes")},
-        ("part", "unexplained"): (of_measured("unexplained"), "z.1%"),
+        ("size", "unexplained"): (lambda run: abs(of_measured("unexplained")(run)), ".1%"),
         ("part", "ledger/measured"): (_over(_total("ledger/measured"), _total("ledger/probes/measured")), ".0%"),
     }
-    sparse = {("error of", name): (one_in_ten(name), ".0%") for name in ("tokens", "momentum", "prefixes", "measured")}
+    sparse = {("error of", name): (one_in_ten(name), ".0%") for name in ("tokens", "measured")}
     ranks = {
         **{("Spearman", label): (mean(f"spearman/{name}", slice(None)), "z.2f") for name, label in RANKINGS.items()},
         **{
@@ -319,7 +321,7 @@ def share_filter(results: Results) -> Findings:
 
 
 def _total(key: str) -> Measure:
-    return lambda run: run.series(key).sum()
+    return lambda run: run.series(key).sum(min_count=1)
 
 
 def _over(numerator: Measure, denominator: Measure) -> Measure:
@@ -331,6 +333,8 @@ def _by_model(name: str, title: str, arms: list[Arm], columns: dict[Column, tupl
 
     def cell(arm: Arm, measure: Measure, style: str) -> Cell:
         values = sorted(map(measure, arm.runs))
+        if math.isnan(sum(values)):
+            return Cell("not recorded")
         value, spread = sum(values) / len(values), f" ({values[0]:{style}} to {values[-1]:{style}})"
         return Cell(f"{value:{style}}{spread if values[1:] else ''}", value)
 

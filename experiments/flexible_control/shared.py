@@ -1,4 +1,4 @@
-"""The tests that are the same on both labs."""
+"""The tests of the four regions, and measures of the schedules."""
 
 from analysis import plots
 from analysis.arms import Arm
