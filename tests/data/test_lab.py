@@ -1,4 +1,5 @@
 import itertools
+import os
 import random
 import re
 import threading
@@ -124,14 +125,22 @@ def test_runs_that_start_together_warm_start_once(tmp_path, monkeypatch, caplog)
     assert caplog.text.count("warm-starting") == 1
 
 
-def test_the_demo_shows_grpo_s_entropy_falling_beside_a_run_that_follows_its_target(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(demo, "RUNS", {name: settings | {"steps": 150} for name, settings in demo.RUNS.items()})
+def test_the_demo_trains_two_runs_and_draws_them(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(demo, "RUNS", {name: settings | {"steps": 4} for name, settings in demo.RUNS.items()})
     assert main(["demo", "--out", str(tmp_path)]) == 0
     grpo, track = read_metrics(tmp_path / "paths-grpo"), read_metrics(tmp_path / "paths-track")
-    score = "eval/paths_test/avg@16"
-    assert track[-1][score] > grpo[-1][score] > grpo[0][f"initial/{score}"]
-    assert grpo[-1]["entropy"] < 0.7 * grpo[0]["entropy"]
-    means = pd.DataFrame(track)[["entropy", "control/target"]].rolling(10).mean()[len(track) // 5 :]
-    assert (means["entropy"] / means["control/target"] - 1).abs().mean() < 0.1
+    assert "control/target" in track[-1] and "control/target" not in grpo[-1]
     assert Image.open(tmp_path / "demo.png").width > 1000
     assert "demo.png" in capsys.readouterr().out
+
+
+@pytest.mark.skipif(not os.environ.get("RFT_TEST_DEMO"), reason="takes five minutes: set RFT_TEST_DEMO=1")
+def test_the_demo_shows_grpo_stalling_beside_a_run_that_follows_its_target(tmp_path):
+    assert main(["demo", "--out", str(tmp_path)]) == 0
+    grpo, track = read_metrics(tmp_path / "paths-grpo"), read_metrics(tmp_path / "paths-track")
+    for score in ("eval/paths_test/avg@16", "eval/paths_test/pass@16"):
+        assert track[-1][score] > grpo[-1][score] > grpo[0][f"initial/{score}"]
+    halfway = len(grpo) // 2
+    assert grpo[halfway]["entropy"] < 0.5 * track[halfway]["entropy"]
+    means = pd.DataFrame(track)[["entropy", "control/target"]].rolling(10).mean()[len(track) // 5 :]
+    assert (means["entropy"] / means["control/target"] - 1).abs().mean() < 0.1

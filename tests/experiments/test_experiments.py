@@ -106,7 +106,7 @@ def test_the_reported_setting_is_the_one_that_tuning_chose(experiment, reported,
     prefix = "decay_" if reported.startswith("decay_") else ""
     tried = Results(results / f"{prefix}tuning{SUFFIX}").arms(tries)
     best = max(tried, key=lambda arm: final_result(arm).scores(1).mean() + final_result(arm).scores(16).mean())
-    run = Results(results / f"{prefix}scores{SUFFIX}").runs[reported][0]
+    run = Results(results / f"{prefix}scores{SUFFIX}").arm(reported)
     assert len(tried) == (6 if experiment == "steering" or reported == "entropic" else 3)
     for key in best.settings:
         assert not key.startswith(("method.", "optim.", "steps")) or run.settings[key] == best.settings[key], key
@@ -174,7 +174,9 @@ def test_one_sweep_is_packed_alone_and_unfinished_runs_replace_nothing(tmp_path,
 
 def test_the_threshold_effect_probe_follows_grpo_and_its_branches_start_level(tiny_model, tmp_path):
     settings = {"steps": 2, "optim": {"lr": 1e-2, "updates": 4, "epochs": 4}}
-    probing.record(threshold_effect.three_ways, tmp_path / "probe", None, tiny_settings(tiny_model, ""), settings)
+    probing.record(
+        threshold_effect.three_ways, tmp_path / "probe", None, tiny_settings(tiny_model, tmp_path / "probe"), settings
+    )
     probed = read_metrics(tmp_path / "probe")
     for name in ("grpo", "dynamic_upper"):
         train(tiny_config(tiny_model, tmp_path / name, settings, {"method.name": name, "ledger.every": 1}))
@@ -187,7 +189,9 @@ def test_the_threshold_effect_probe_follows_grpo_and_its_branches_start_level(ti
 
 def test_the_first_order_probe_shrinks_its_errors_with_its_steps(tiny_model, tmp_path):
     settings = {"steps": len(first_order.RATES), "optim.lr": first_order.RATES[-1]}
-    probing.record(first_order.against_step_size, tmp_path / "probe", None, tiny_settings(tiny_model, ""), settings)
+    probing.record(
+        first_order.against_step_size, tmp_path / "probe", None, tiny_settings(tiny_model, tmp_path / "probe"), settings
+    )
     rows = read_metrics(tmp_path / "probe")
     for key in ("error/single_logit", "error/policy_gradient"):
         assert rows[1][key] / rows[0][key] == pytest.approx(10, rel=0.01)

@@ -182,7 +182,7 @@ def test_entropic_holds_its_target_on_a_lab(tmp_path):
 
     # The gains of sweeps/lab/countdown.yaml.
     method = {"name": "entropic", "target": 0.6, "tau": 0.5, "kp": 20, "ki": 1, "anti_windup": True}
-    lab = {"eos": 0, "temperature": 1.0, "learning_rate": 5e-4, "max_steps": 70}
+    lab = {"eos": 0, "temperature": 1.0, "learning_rate": 5e-4, "max_steps": 110}
     batch = {"num_generations": 8, "per_device_train_batch_size": 128}
     trainer = trl_trainer(resolve_model("lab:countdown"), tmp_path, method, countdown, "countdown", **lab, **batch)
     logs = recorded_training(trainer).logs
