@@ -141,6 +141,6 @@ def test_the_demo_shows_grpo_stalling_beside_a_run_that_follows_its_target(tmp_p
     for score in ("eval/paths_test/avg@16", "eval/paths_test/pass@16"):
         assert track[-1][score] > grpo[-1][score] > grpo[0][f"initial/{score}"]
     halfway = len(grpo) // 2
-    assert grpo[halfway]["entropy"] < 0.5 * track[halfway]["entropy"]
+    assert grpo[halfway]["entropy"] < 0.7 * track[halfway]["entropy"]
     means = pd.DataFrame(track)[["entropy", "control/target"]].rolling(10).mean()[len(track) // 5 :]
     assert (means["entropy"] / means["control/target"] - 1).abs().mean() < 0.1

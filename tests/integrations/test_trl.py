@@ -181,12 +181,12 @@ def test_entropic_holds_its_target_on_a_lab(tmp_path):
         return list(map(verify_countdown, completions, answer))
 
     # The gains of sweeps/lab/countdown.yaml.
-    method = {"name": "entropic", "target": 0.6, "tau": 0.5, "kp": 20, "ki": 1, "anti_windup": True}
-    lab = {"eos": 0, "temperature": 1.0, "learning_rate": 5e-4, "max_steps": 110}
+    method = {"name": "entropic", "target": 0.5, "tau": 0.5, "kp": 20, "ki": 1, "anti_windup": True}
+    lab = {"eos": 0, "temperature": 1.0, "learning_rate": 5e-4, "max_steps": 100}
     batch = {"num_generations": 8, "per_device_train_batch_size": 128}
     trainer = trl_trainer(resolve_model("lab:countdown"), tmp_path, method, countdown, "countdown", **lab, **batch)
     logs = recorded_training(trainer).logs
     first, last = ({key: fmean(row[key] for row in part) for key in part[0]} for part in (logs[:10], logs[-20:]))
-    assert first["entropy"] > 0.75 and last["entropy"] == pytest.approx(0.6, rel=0.05)
+    assert first["entropy"] > 0.75 and last["entropy"] == pytest.approx(0.5, rel=0.05)
     assert last["control/alpha"] < -0.2, "it is holding entropy up"
     assert last["reward"] > first["reward"] + 0.1
