@@ -40,10 +40,11 @@ Attend = Callable[[nn.Module, Tensor, Tensor, Tensor, Form], Tensor]
 
 
 def causal_attention(layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, form: Form) -> Tensor:
-    """Its memory is linear in the length, with a window or a cap too."""
+    """The queries stand at the keys' last positions. Memory is linear in the length, with a window or a cap too."""
     length, sharers = query.shape[2], query.shape[1] // key.shape[1]
-    window = min(form.window or length, length)
-    plain = window == length and not form.cap
+    earlier = key.shape[2] - length
+    window = min(form.window or key.shape[2], key.shape[2])
+    plain = window == length and not earlier and not form.cap
     # Of CUDA's fused kernels, only flash attention takes grouped heads, and it takes neither fp32 nor a mask.
     if sharers > 1 and not (plain and (query.is_cpu or query.dtype != torch.float32)):
         key, value = key.repeat_interleave(sharers, dim=1), value.repeat_interleave(sharers, dim=1)
@@ -58,7 +59,7 @@ def causal_attention(layer: nn.Module, query: Tensor, key: Tensor, value: Tensor
     outputs = []
     for start in range(0, length, QUERIES_AT_ONCE):
         end = start + QUERIES_AT_ONCE
-        seen = slice(max(start - window + 1, 0), end)
+        seen = slice(max(earlier + start - window + 1, 0), earlier + end)
         outputs.append(attend(query[:, :, start:end], key[:, :, seen], value[:, :, seen]).transpose(1, 2))
     return torch.cat(outputs, dim=1)
 

@@ -1,6 +1,7 @@
 """Ways to advance a batch of responses by a token. All prefill each prompt once for its whole group."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -13,6 +14,8 @@ from rft.policy.attention import Form, causal_attention
 from rft.policy.packing import pad
 
 NEVER = 1 << 30
+# A shorter one saves less than its own products cost at every token.
+SHORTEST_STEM = 128
 
 
 class Decoder(Protocol):
@@ -32,10 +35,17 @@ class Decoder(Protocol):
         ...
 
 
+def shared_stem(prompts: Sequence[list[int]]) -> list[int]:
+    """The long start that several prompts have in common, such as worked examples. It leaves each a token or more."""
+    columns = zip(*(prompt[:-1] for prompt in prompts), strict=False)
+    stem = [column[0] for column in itertools.takewhile(lambda column: len(set(column)) == 1, columns)]
+    return stem if len(prompts) > 1 and len(stem) >= SHORTEST_STEM else []
+
+
 @dataclass
 class _LayerCache:
     prompt_keys: Tensor
-    """[prompts, kv heads, prompt length, dim]"""
+    """[prompts, kv heads, prompt length after the stem, dim]"""
     prompt_values: Tensor
     keys: Tensor
     """[rows, kv heads, max_new_tokens, dim], allocated once and filled in place."""
@@ -50,6 +60,8 @@ class SharedPromptDecoder:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.layers: dict[nn.Module, _LayerCache] = {}
+        self.stems: dict[nn.Module, tuple[Tensor, Tensor]] = {}
+        """Keys and values of what all prompts start with, each [kv heads, stem length, dim]."""
         self.generated = 0
         self.gaps = False
         """Whether rows may have left their seats."""
@@ -58,7 +70,7 @@ class SharedPromptDecoder:
 
     def prefill(self, prompts: Sequence[list[int]], samples: int, max_new_tokens: int) -> Tensor:
         device = self.policy.ranks.device
-        ids = torch.from_numpy(pad(prompts)).to(device)
+        ids, stem = torch.from_numpy(pad(prompts)).to(device), len(shared_stem(prompts))
         lengths = torch.tensor([len(prompt) for prompt in prompts], device=device)
         self.prompt_count, self.samples = len(prompts), samples
         self.rows = self.seats = torch.arange(len(prompts) * samples, device=device)
@@ -77,10 +89,24 @@ class SharedPromptDecoder:
             prompt = key.float().contiguous(), value.contiguous()
             buffers = (states.new_zeros(*shape, states.shape[-1]) for states in prompt)
             self.layers[layer] = _LayerCache(*prompt, *buffers)
+            if stem:
+                key, value = (
+                    torch.cat([shared.expand(len(prompts), -1, -1, -1).to(states.dtype), states], dim=2)
+                    for shared, states in zip(self.stems[layer], (key, value), strict=True)
+                )
             return causal_attention(layer, query, key, value, form)
 
-        hidden, _ = self.policy.hidden_states(input_ids=ids, use_cache=False, attend=attend)
-        return hidden[torch.arange(len(prompts), device=device), lengths - 1]
+        if stem:
+            self.policy.hidden_states(input_ids=ids[:1, :stem], use_cache=False, attend=self._attend_stem)
+        positions = columns[None, stem:]
+        hidden, _ = self.policy.hidden_states(
+            input_ids=ids[:, stem:], position_ids=positions, use_cache=False, attend=attend
+        )
+        return hidden[torch.arange(len(prompts), device=device), lengths - stem - 1]
+
+    def _attend_stem(self, layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, form: Form) -> Tensor:
+        self.stems[layer] = key[0].float().contiguous(), value[0].contiguous()
+        return causal_attention(layer, query, key, value, form)
 
     def advance(self, tokens: Tensor) -> Tensor:
         self.generated += 1
@@ -111,20 +137,24 @@ class SharedPromptDecoder:
     def _attend(
         self, distance: Tensor, layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, form: Form
     ) -> Tensor:
-        """One softmax over two sets of keys: the group's prompt, and the row's own tokens."""
+        """One softmax over the keys of the stem, of the group's prompt, and of the row's own tokens."""
         cache, (rows, heads, _, dim) = self.layers[layer], query.shape
         cache.keys[self.rows, :, self.slot] = key[:, :, 0].float()
         cache.values[self.rows, :, self.slot] = value[:, :, 0]
-        span = distance.shape[-1] - cache.prompt_keys.shape[2]
+        span, stem = distance.shape[-1] - self.prompt_width, self.stems.get(layer)
         keys, values = cache.keys[:rows, :, :span], cache.values[:rows, :, :span]
         # The query heads that share a key head stand where a sequence's queries would.
         query = query.reshape(rows, key.shape[1], -1, dim).float() * form.scale
         with torch.autocast(query.device.type, enabled=False):
             on_prompt = self._by_row(self._by_prompt(query) @ cache.prompt_keys.mT, query.shape[2])
-            products = torch.cat([on_prompt, query @ keys.mT], dim=-1)
+            on_stem = [torch.einsum("rhqd,hsd->rhqs", query, stem[0])] if stem else []
+            products = torch.cat([*on_stem, on_prompt, query @ keys.mT], dim=-1)
         weights = form.scores(products, distance).softmax(-1).to(value.dtype)
-        of_prompt, of_own = weights.split([on_prompt.shape[-1], span], dim=-1)
+        widths = [self.prompt_width - on_prompt.shape[-1], on_prompt.shape[-1], span]
+        of_stem, of_prompt, of_own = weights.split(widths, dim=-1)
         output = self._by_row(self._by_prompt(of_prompt) @ cache.prompt_values, query.shape[2]) + of_own @ values
+        if stem:
+            output += torch.einsum("rhqs,hsd->rhqd", of_stem, stem[1])
         return output.reshape(rows, 1, heads, -1)
 
     def _by_prompt(self, by_row: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor
 from rft.policy import Policy, Response
 from rft.policy.cpu import decoding_linear, decoding_linears
 from rft.rollout.base import Request, Sampling
-from rft.rollout.decoders import Decoder, PlainDecoder, SharedPromptDecoder
+from rft.rollout.decoders import Decoder, PlainDecoder, SharedPromptDecoder, shared_stem
 from rft.rollout.replay import FixedShapeDecoder, accelerations
 from rft.scoring import score_distribution
 
@@ -56,6 +56,9 @@ class TorchSampler:
             row_bytes += prompt_bytes
         budget = self._budget_bytes()
         samples = min(max((budget - prompt_bytes) // row_bytes, 1), sampling.samples)
+        if self.policy.shares_prefixes:
+            stem_bytes = token_bytes * len(shared_stem([request.prompt for request in requests]))
+            budget, prompt_bytes = budget - stem_bytes, prompt_bytes - stem_bytes
         # Rows must cross LongRoPE's switch together, so they must have one length.
         prompts = 1 if self.policy.rope_switch else max(budget // (prompt_bytes + samples * row_bytes), 1)
         return prompts, samples

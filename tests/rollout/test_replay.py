@@ -10,7 +10,7 @@ from parts import policy_of
 from tiny import GEMMA_2, save_tiny_model
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from rft.rollout import Request, Sampling, TorchSampler, replay
+from rft.rollout import Request, Sampling, TorchSampler, decoders, replay
 
 REQUESTS = [Request(prompt, seed) for seed, prompt in enumerate([[5, 9, 2, 17, 30], [7], [11, 3, 3]])]
 
@@ -29,11 +29,11 @@ def broken(decoder):
     raise RuntimeError("no compiler\nhere")
 
 
-def assert_as_eager(policy, accelerations, tokens=16):
+def assert_as_eager(policy, accelerations, tokens=16, requests=REQUESTS):
     def sample(accelerations):
         sampler = TorchSampler(policy, [0, 8, 16])
         sampler.accelerations = accelerations
-        return [response for group in sampler.sample(REQUESTS, Sampling(4, tokens)) for response in group]
+        return [response for group in sampler.sample(requests, Sampling(4, tokens)) for response in group]
 
     ours, eager = sample(accelerations), sample([])
     assert len({len(response.tokens) for response in eager}) > 2
@@ -47,6 +47,13 @@ def test_a_recorded_step_samples_as_the_eager_one(tmp_path, monkeypatch, archite
     monkeypatch.setattr(replay, "SHORTEST_STRETCH", 8)
     policy = policy_of(save_tiny_model(tmp_path, architecture, **changes | {"num_hidden_layers": 1}))
     assert_as_eager(policy, accelerations := [recorded])
+    assert accelerations == [recorded]
+
+
+def test_a_recorded_step_reads_the_stem_too(tiny_model, monkeypatch):
+    monkeypatch.setattr(decoders, "SHORTEST_STEM", 3)
+    requests = [Request([3, 1, 4, *request.prompt], request.seed) for request in REQUESTS]
+    assert_as_eager(policy_of(tiny_model), accelerations := [recorded], requests=requests)
     assert accelerations == [recorded]
 
 

@@ -8,8 +8,8 @@ from parts import plain_model, plain_scores, policy_of
 from scipy import stats
 from tiny import GEMMA_2, long_rope, save_tiny_model
 
-from rft.policy import Response, TextCodec
-from rft.rollout import Request, Sampling, TorchSampler, torch_sampler
+from rft.policy import Response, TextCodec, attention
+from rft.rollout import Request, Sampling, TorchSampler, decoders, torch_sampler
 
 PROMPTS = [[5, 9, 2, 17, 30], [7], [11, 3, 3], [40, 41, 42, 43, 44, 45, 46]]
 # So many stop tokens that rows finish at all sorts of lengths.
@@ -52,6 +52,23 @@ def test_the_samplers_scores_are_those_of_the_tempered_model(tiny_model, share_p
     responses = sample(policy_of(tiny_model, share_prefixes=share_prefixes), Sampling(6, 16, temperature=0.6))
     expected = plain_scores(plain_model(tiny_model), responses, 0.6).detach()
     assert len({len(response.tokens) for response in responses}) > 5
+    np.testing.assert_allclose(np.concatenate([r.scores for r in responses]).T, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "changes"), [("qwen2", {}), ("gpt2", {}), ("mistral", {"sliding_window": 9}), ("gemma2", GEMMA_2)]
+)
+def test_a_start_that_all_prompts_share_is_read_once_and_changes_nothing(tmp_path, monkeypatch, architecture, changes):
+    monkeypatch.setattr(decoders, "SHORTEST_STEM", 6)
+    monkeypatch.setattr(attention, "QUERIES_AT_ONCE", 4)
+    folder, stem = save_tiny_model(tmp_path, architecture, **changes), [3, 1, 4, 1, 5, 9, 2]
+    policy, shapes, prompts = policy_of(folder), [], [stem, *(stem + prompt for prompt in PROMPTS)]
+    policy.model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: shapes.append(ids[0].shape))
+    responses = sample(policy, Sampling(3, 10), prompts)
+
+    assert shapes[:2] == [(1, 6), (5, 8)]
+    assert tokens_of(responses) == tokens_of(sample(policy_of(folder, share_prefixes=False), Sampling(3, 10), prompts))
+    expected = plain_scores(plain_model(folder), responses, 1.0).detach()
     np.testing.assert_allclose(np.concatenate([r.scores for r in responses]).T, expected, atol=1e-4)
 
 
