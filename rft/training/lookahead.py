@@ -5,6 +5,7 @@ weight. So an update is followed at the resting point z = w - P m beta1 / (1 - b
 if no more gradients came. Each gradient moves z at once. Without momentum, z is w.
 """
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -16,6 +17,9 @@ from torch import Tensor
 from rft.methods.control.actuators import entropy_penalty
 from rft.policy.policy import local_shard
 from rft.training.sensitivity import Sensitivity
+
+# Gauss's rule is exact up to the fourth order of a move. The midpoint alone cannot follow the labs' steps.
+GAUSS_POINTS = 0.5 - 3**0.5 / 6, 0.5 + 3**0.5 / 6
 
 
 @dataclass(frozen=True)
@@ -48,16 +52,7 @@ class Lookahead:
             return None
         decay = self.group["lr"] * self.group["weight_decay"]
 
-        def halfway(weight: Tensor) -> Tensor:
-            _, in_flight, move = self._coming(weight, clip)
-            return move.add_(local_shard(weight.detach()), alpha=-decay).mul_(0.5).add_(in_flight)
-
-        # The slope halfway along a step, times the step, is the change up to third order. The slope at its start
-        # would leave out curvature, which has the same sign step after step.
-        with self._shifted(halfway):
-            tokens = sum(len(response.tokens) for response in self.probed.responses)
-            _, slopes = self.probed.gradient(entropy_penalty, torch.zeros(tokens))
-
+        slopes = self._mean_slopes(clip, decay)
         direction, products = {}, []
         for name, weight in self.weights.items():
             (rate, _, move), slope = self._coming(weight, clip), slopes.pop(0)
@@ -67,6 +62,20 @@ class Lookahead:
             products.append(torch.stack([first.flatten() @ local_shard(second).flatten() for first, second in pairs]))
         by_gradient, by_move, by_size = self.probed.policy.ranks.sum(torch.stack(products).double().sum(0)).tolist()
         return Preview(direction, by_move - by_gradient if self.beta1 else 0.0, -decay * by_size)
+
+    def _mean_slopes(self, clip: float, decay: float) -> list[Tensor]:
+        """The entropy's gradient, averaged along the coming move. Times the move, it is the change."""
+
+        def along(part: float, weight: Tensor) -> Tensor:
+            _, in_flight, move = self._coming(weight, clip)
+            return move.add_(local_shard(weight.detach()), alpha=-decay).mul_(part).add_(in_flight)
+
+        advantage = torch.zeros(sum(len(response.tokens) for response in self.probed.responses))
+        slopes = []
+        for part in GAUSS_POINTS:
+            with self._shifted(functools.partial(along, part)):
+                slopes.append(self.probed.gradient(entropy_penalty, advantage)[1])
+        return [first.lerp_(second, 0.5) for first, second in zip(*slopes, strict=True)]
 
     def _state(self, weight: Tensor) -> tuple[Tensor, Tensor, float]:
         state = self.optimizer.adamw.state[weight]

@@ -1,6 +1,7 @@
 import copy
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import rewards
 import torch
@@ -85,9 +86,10 @@ def test_each_share_is_the_token_s_own_backward_pass_dotted_with_the_entropy_gra
         adamw.step()
         adamw.zero_grad()
         rate, end = rate_and_resting_point(model, adamw)
-        torch.nn.utils.vector_to_parameters((start + end) / 2, elsewhere.parameters())
-        of_entropy = gradient(plain_scores(elsewhere, step.shares.before.responses, 0.8)[1].mean(), elsewhere)
-        expected -= scale * (own @ (rate * of_entropy)).view(3, -1)
+        for node, node_weight in zip(*np.polynomial.legendre.leggauss(2), strict=True):
+            torch.nn.utils.vector_to_parameters(start.lerp(end, (1 + node) / 2), elsewhere.parameters())
+            of_entropy = gradient(plain_scores(elsewhere, step.shares.before.responses, 0.8)[1].mean(), elsewhere)
+            expected -= node_weight / 2 * scale * (own @ (rate * of_entropy)).view(3, -1)
 
     assert distance(step.shares.tokens, expected[0]) < 2e-3
     assert distance(step.shares.entropy_term, expected[1]) < 2e-3
@@ -136,6 +138,14 @@ def test_little_is_left_unexplained(tiny_model, settings, source):
     shares = second_step(tiny_model, settings)
     assert sum(shares.source.values()) == pytest.approx(shares.measured)
     assert abs(shares.source["unexplained"]) < 0.03 * abs(shares.source[source])
+
+
+def test_what_is_unexplained_shrinks_faster_than_the_cube_of_the_step(tiny_model):
+    def unexplained(lr):
+        trainer = trainer_of(tiny_model, PROBED, {"optim": {"lr": lr, "betas": [0, 0.999]}})
+        return abs(trainer.step(1).shares.source["unexplained"])
+
+    assert unexplained(8e-3) > 10 * unexplained(4e-3)
 
 
 def test_bf16_gives_nearly_the_same_shares(tiny_model):
