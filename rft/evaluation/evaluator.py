@@ -19,6 +19,7 @@ from rft.policy.text import BOX_INSTRUCTION, PROBLEM_LABEL
 from rft.reward import Rewards
 from rft.reward.functions import Completions, TrainerState
 from rft.rollout import Request, Sampling, request_seed
+from rft.rollout.by_length import LongestFirst
 from rft.rollout.collector import Collector, prompt_end
 from rft.rollout.prompts import Posed
 from rft.rollout.stopping import StopAt
@@ -65,6 +66,7 @@ class Evaluator:
         posed = [
             Posed(evalset.data.problems[i], Request(self.prompts[i], request_seed(seed, step, i))) for i in indices
         ]
+        collector = replace(collector, sampler=LongestFirst(collector.sampler))
         if evalset.examples and not collector.codec.chat:
             # Without turns, a model goes on to invent the next problem, whose answer would be the one graded.
             collector = replace(collector, sampler=StopAt(f"\n{PROBLEM_LABEL}", collector.sampler, collector.codec))

@@ -30,9 +30,9 @@ class TorchSampler:
 
     def sample(self, requests: Sequence[Request], sampling: Sampling) -> Iterator[list[Response]]:
         with self.policy.whole():
-            prompts_at_once, samples_at_once = self._wave_size(requests, sampling)
-            for start in range(0, len(requests), prompts_at_once):
-                wave = requests[start : start + prompts_at_once]
+            while requests:
+                prompts_at_once, samples_at_once = self._wave_size(requests, sampling)
+                wave, requests = requests[:prompts_at_once], requests[prompts_at_once:]
                 # Each row has its own random numbers, so how rows are batched cannot change what they say.
                 shape = (sampling.samples, sampling.max_new_tokens)
                 draws = np.stack([np.random.default_rng(r.seed).random(shape, np.float32) for r in wave])
@@ -50,7 +50,7 @@ class TorchSampler:
         head_dim = getattr(config, "head_dim", None) or config.hidden_size // heads
         kv_width = (getattr(config, "num_key_value_heads", None) or heads) * head_dim
         token_bytes = config.num_hidden_layers * kv_width * (4 + (2 if self.policy.bf16 else 4))
-        prompt_bytes = token_bytes * max((len(request.prompt) for request in requests), default=0)
+        prompt_bytes = token_bytes * max(len(request.prompt) for request in requests)
         row_bytes = token_bytes * sampling.max_new_tokens + VOCABULARY_SIZED_TENSORS * 4 * config.vocab_size
         if not self.policy.shares_prefixes:
             row_bytes += prompt_bytes

@@ -10,6 +10,7 @@ from tiny import GEMMA_2, long_rope, save_tiny_model
 
 from rft.policy import Response, TextCodec, attention
 from rft.rollout import Request, Sampling, TorchSampler, decoders, torch_sampler
+from rft.rollout.by_length import LongestFirst
 
 PROMPTS = [[5, 9, 2, 17, 30], [7], [11, 3, 3], [40, 41, 42, 43, 44, 45, 46]]
 # So many stop tokens that rows finish at all sorts of lengths.
@@ -113,6 +114,17 @@ def test_samples_depend_on_the_seed_and_not_on_how_they_are_batched(tiny_model, 
         assert tokens_of(sample(policy, sampling, memory_gb=memory_gb)) == expected
     monkeypatch.setitem(torch_sampler.TOKENS_BETWEEN_LOOKS, "cpu", 4)
     assert tokens_of(sample(policy, sampling)) == expected
+
+
+def test_longest_first_gives_the_same_groups_with_less_padding(tiny_model):
+    policy, sampling, shapes = policy_of(tiny_model), Sampling(1, 1), []
+    policy.model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: shapes.append(ids[0].shape))
+    requests = [Request([seed + 1] * length, seed) for seed, length in enumerate([2, 40, 3, 40, 2, 3])]
+    sampler = TorchSampler(policy, EOS_IDS, memory_gb=24_000 / 2**30)
+    expected = list(map(tokens_of, sampler.sample(requests, sampling)))
+    assert shapes == [(2, 40), (2, 40), (2, 3)]
+    assert list(map(tokens_of, LongestFirst(sampler).sample(requests, sampling))) == expected
+    assert shapes[3:] == [(2, 40), (4, 3)]
 
 
 def test_a_prompt_is_read_once_finished_rows_leave_and_the_budget_holds(tiny_model):
