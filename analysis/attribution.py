@@ -74,12 +74,14 @@ def _account(arm: Arm, run: Run) -> Account | None:
     if not rows:
         return None
     changes = pd.DataFrame.from_dict(rows, orient="index", columns=[*SOURCES, *REGIONS])
-    # With ledger.every=N, an attributed step stands for those since the one before it.
-    every = (run.settings.get("ledger.probes") and run.settings.get("ledger.every")) or 1
-    weights = np.minimum(np.diff(changes.index, prepend=0), every)
-    totals = changes.mul(weights, axis=0).cumsum()
-    totals.loc[changes.index[0] - weights[0]] = 0.0
-    return Account(f"{arm.label}: {run.name}", totals.sort_index(), len(rows), weights.max() > 1, completions)
+    if run.settings.get("ledger.probes") and (run.settings.get("ledger.every") or 1) > 1:
+        # As in `rft why`, a step that is not attributed counts as the nearest that is.
+        steps = np.arange(1, max(run.step, *rows) + 1)
+        borders = (changes.index[:-1] + changes.index[1:]) / 2
+        changes = changes.iloc[np.searchsorted(borders, steps)].set_axis(steps)
+    totals = changes.cumsum()
+    totals.loc[changes.index[0] - 1] = 0.0
+    return Account(f"{arm.label}: {run.name}", totals.sort_index(), len(rows), len(changes) > len(rows), completions)
 
 
 def _shade(entry: dict[str, Any]) -> list[Shaded]:

@@ -15,19 +15,19 @@ SCRIPT = "<script>alert(1)</script>"
 def run(tmp_path):
     folder = tmp_path / "run"
     write_bare_run(folder, ledger={"every": 5, "probes": 4})
-    source = dict.fromkeys(SOURCES, 0) | {"tokens": -0.03, "momentum": 0.01}
+    source = dict.fromkeys(SOURCES, 0) | {"momentum": 0.01}
     completion = {"prompt": SCRIPT, "reward": 1, "tokens": [SCRIPT, "b"], "share": [-2e-4, 1e-4]}
     completion |= {"advantage": [2, 2], "s_centred": [-0.1, 0.4]}
     for step in (5, 10, 15):
-        nats = {"source": source, "region": dict.fromkeys(REGIONS, -0.0075)}
+        nats = {"source": source | {"tokens": -0.006 * step}, "region": dict.fromkeys(REGIONS, -0.0075)}
         write_lines(folder / f"why/step-{step:06d}.jsonl", [{"step": step, "nats": nats, "completions": [completion]}])
     return folder
 
 
-def test_one_step_in_five_stands_for_five_and_a_damaged_one_is_left_out(run, caplog):
+def test_a_step_counts_as_the_nearest_attributed_one_and_a_damaged_one_is_left_out(run, caplog):
     (run / "why/step-000020.jsonl").write_text('{"step": 20}\n')
     (account,) = accounts(group_arms(load_runs([run])))
-    assert account.totals["tokens"].to_dict() == pytest.approx({0: 0, 5: -0.15, 10: -0.3, 15: -0.45})
+    assert account.totals["tokens"][[0, 7, 12, 15]].tolist() == pytest.approx([0, -0.21, -0.51, -0.78])
     assert "step-000020.jsonl" in caplog.text
 
 
