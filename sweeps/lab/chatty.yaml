@@ -1,0 +1,5 @@
+# The config that the sweeps on Chatty Countdown share. Every method has its published constants.
+base: lab_chatty
+eval: {every: 1000}
+checkpoint: {every: 0}
+log: {samples_every: 0}
