@@ -1,13 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-ALL_EXPERIMENTS := headline entropy_dynamics flexible_control entropic steering pretrained
+ALL_EXPERIMENTS := headline entropy_dynamics flexible_control entropic steering pretrained benchmarks
 EXPERIMENTS ?= $(ALL_EXPERIMENTS)
 GSM8K ?= gsm8k_train
 RUNS := runs/lab_sweeps
 PROBE_entropy_dynamics := first_order $(RUNS)/entropy_dynamics.first_order --gsm8k $(GSM8K) \
 	&& $(BIN)/python -m experiments.entropy_dynamics.shares $(RUNS)
 PROBE_flexible_control := threshold_effect $(RUNS)/flexible_control.threshold_effect
+PROBE_benchmarks := evaluate $(RUNS) --files $(BENCHMARK_FILES)
 PROBE_steering := parking $(RUNS)/steering.parking
 
 .PHONY: demo figures tables reproduce test lint install check-install wheels

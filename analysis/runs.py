@@ -239,7 +239,8 @@ def _read_pack(path: Path) -> list[Run]:
     runs = []
     for run in packs.read_pack(path):
         evaluations = [_evaluation(path / run.name, result) for result in run.evaluations]
-        runs.append(Run(path / run.name, _settings(run.config, run.record), run.record, evaluations, run.metrics))
+        settings = _settings(run.config, run.record) if run.config else {}
+        runs.append(Run(path / run.name, settings, run.record, evaluations, run.metrics))
     return runs
 
 

@@ -5,6 +5,7 @@ python -m experiments.collect RUNS [EXPERIMENT[/SWEEP] ...]
 
 import argparse
 import json
+import re
 import sys
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -45,19 +46,22 @@ def what_to_keep(sweep: str) -> dict[str, Any]:
 def packed(folder: Path, keys: Sequence[str] = ("*",), every: int = 1, all_counts: bool = False) -> PackedRun:
     """Without this machine's paths. kept.yaml explains the options."""
     (run,) = load_runs([folder])
-    config = yaml.safe_load((folder / "config.yaml").read_bytes()) | {"out": folder.name}
+    # A model that was only evaluated has no config.
+    config = yaml.safe_load((folder / "config.yaml").read_bytes()) | {"out": folder.name} if run.settings else {}
     if config.get("init_from"):
         config["init_from"] = config["init_from"].removeprefix(f"{folder.resolve().parent}/")
     evaluations = [
-        json.loads(evaluation.path.read_bytes()) | {"model": config["model"]}
+        json.loads(evaluation.path.read_bytes()) | {"model": config.get("model", evaluation.model)}
         for evaluation in run.evaluations
-        if all_counts or evaluation.step in (0, run.step)
+        if all_counts or evaluation.step in (None, 0, run.step)
     ]
+    for evaluation in evaluations:
+        evaluation["source"] = re.sub(r"(^|=)/.*/", r"\1", evaluation["source"])
     kept = [key for key in run.metrics if any(fnmatchcase(key.removeprefix("initial/"), pattern) for pattern in keys)]
     metrics = run.metrics[kept]
     evaluated = metrics.filter(regex="^eval/").notna().any(axis=1)
     metrics = metrics[evaluated | (metrics.index % every == 0) | metrics.index.isin([1, run.step])]
-    return PackedRun(folder.name, config, run.record, evaluations, metrics.reset_index)
+    return PackedRun(folder.name, config, read_record(folder), evaluations, metrics.reset_index)
 
 
 def collect(name: str, runs: Path, experiments: Path = EXPERIMENTS) -> None:
