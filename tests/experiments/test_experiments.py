@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from synthetic_runs import write_bare_run, write_lines
+from synthetic_runs import write_bare_run, write_eval, write_lines
 from tiny import read_metrics, tiny_config, tiny_settings
 
 from analysis.findings.experiment import Results, has_findings, load_findings
@@ -145,6 +145,14 @@ def test_a_packed_run_reads_as_the_run_did(tiny_model, tmp_path):
     assert [(e.step, list(e.correct)) for e in copy.evaluations] == [
         (e.step, list(e.correct)) for e in run.evaluations[::2]
     ]
+
+
+def test_a_model_that_was_only_evaluated_is_packed_without_its_files_folder(tmp_path):
+    write_eval(tmp_path / "model", [1, 0, 8], label="custom", source="gsm8k=/data/sets/test.jsonl")
+    write_pack(pack := tmp_path / f"sweep{SUFFIX}", [collect.packed(tmp_path / "model")])
+    (copy,) = load_runs([pack])
+    assert (copy.method, [list(e.correct) for e in copy.evaluations]) == (None, [[1, 0, 8]])
+    assert next(read_pack(pack)).evaluations[0]["source"] == "gsm8k=test.jsonl"
 
 
 def test_a_thinned_pack_keeps_the_ends_and_the_evaluated_steps(tmp_path):
