@@ -79,9 +79,15 @@ def _account(arm: Arm, run: Run) -> Account | None:
         steps = np.arange(1, max(run.step, *rows) + 1)
         borders = (changes.index[:-1] + changes.index[1:]) / 2
         changes = changes.iloc[np.searchsorted(borders, steps)].set_axis(steps)
+        attributed = len(rows)
+    else:
+        # Sums across steps that no replay has reached would be no change that the run ever made.
+        spans = changes.groupby(changes.index - np.arange(len(changes)))
+        changes = max((span for _, span in spans), key=len)
+        attributed = len(changes)
     totals = changes.cumsum()
     totals.loc[changes.index[0] - 1] = 0.0
-    return Account(f"{arm.label}: {run.name}", totals.sort_index(), len(rows), len(changes) > len(rows), completions)
+    return Account(f"{arm.label}: {run.name}", totals.sort_index(), attributed, len(changes) > attributed, completions)
 
 
 def _shade(entry: dict[str, Any]) -> list[Shaded]:

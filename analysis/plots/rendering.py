@@ -49,7 +49,8 @@ def render_figures(selection: Selection, extensions: Sequence[str], workers: int
         if panels
     }
     if absent := [name for name in figures if name not in draws and name != "metrics"]:
-        log.warning("no data for these figures: %s. Runs record it with ledger.every and data.eval", ", ".join(absent))
+        needs = "ledger.every, data.eval and a controller"
+        log.warning("no data for these figures: %s. Runs record it with %s", ", ".join(absent), needs)
     captions = {figure.__name__: " ".join((figure.__doc__ or "").split()) for figure in FIGURES}
     return [replace(drawing, caption=captions[drawing.name]) for drawing in render_named(draws, extensions, workers)]
 

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("names", nargs="*", default=[], metavar="NAME", help="rows of the table; by default all")
+    parser.add_argument("names", nargs="*", default=[], metavar="NAME", help="such as bf16 or fsdp2; by default all")
     parser.add_argument(
         "--out", type=Path, default=Path("rft-check.json"), metavar="FILE", help="the report (default: %(default)s)"
     )

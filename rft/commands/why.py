@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--against", type=Path, metavar="RUN", help="explain the difference from this run")
     parser.add_argument("--json", action="store_true", help="print every entry, as JSON")
     parser.add_argument("--replay", action="store_true", help="fill the gaps that ledger.every left; do not estimate")
-    parser.add_argument("--probes", type=int, metavar="N", help="the probe prompts of a replay; by default the run's")
+    parser.add_argument("--probes", type=int, metavar="N", help="the probe prompts of a run that has none yet")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -38,7 +38,8 @@ def run(args: argparse.Namespace) -> None:
 
     for run in runs:
         if args.probes and (stored := run.stored_probes()) not in (0, args.probes):
-            raise UserError(f"--probes: {run.path} is attributed on {stored} probes, and others would not add up")
+            remedy = "" if run.config.ledger.probes else f". Delete {run.path / 'why'} to start again"
+            raise UserError(f"--probes: {run.path} is attributed on {stored} probes, which others cannot join{remedy}")
 
     steps = range(first, last + 1)
     if gaps := [(run, missing) for run in runs if (missing := run.to_replay(steps, estimate=not args.replay))]:
@@ -59,7 +60,10 @@ def _as_text(runs: list[StoredRun], books: list[Books]) -> list[str]:
         if books[0].probes != books[1].probes:
             lines.append("They have different probes, which is itself a part of that difference.")
     lines += ["", *text.tables(nats), *text.where_the_term_went(books[0], "the first run" if runs[1:] else "")]
-    return [*lines, *text.advice(largest_cause(nats, runs[0].config))] if any(nats["source"].values()) else lines
+    if any(nats["source"].values()):
+        cause = largest_cause(nats, [(own.nats, run.config) for run, own in zip(runs, books, strict=True)])
+        lines += text.advice(cause, compared=len(runs) > 1)
+    return lines
 
 
 def _as_json(runs: list[StoredRun], books: list[Books]) -> dict[str, Any]:
@@ -73,6 +77,7 @@ def _as_json(runs: list[StoredRun], books: list[Books]) -> dict[str, Any]:
 
     def describe(run: StoredRun, own: Books) -> dict[str, Any]:
         span = {"run": str(run.path), "from": own.steps[0], "to": own.steps[-1], "attributed": own.attributed}
+        span |= {"probes": sorted(own.probes), "before": own.before, "after": own.after}
         notes = {"standard_error": own.error, "ignored_by_reward": ignored_by_reward(own.positions)}
         return span | tables(own.nats) | notes
 

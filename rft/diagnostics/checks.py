@@ -96,6 +96,13 @@ def ledger(bench: Bench) -> Iterator[Measurement]:
     yield Measurement("change of entropy, predicted against measured", miss, 0.2)
 
 
+def probes(bench: Bench) -> Iterator[Measurement]:
+    with open_trainer(bench.config({"ledger.probes": 4, "optim.betas": [0, 0.999]})) as trainer:
+        row = trainer.step(1).metrics
+    miss = abs(row["ledger/probes/unexplained"] / row["ledger/probes/tokens"])
+    yield Measurement("unexplained, against the tokens' share", miss, 0.2)
+
+
 def lora(bench: Bench) -> Iterator[Measurement]:
     adapters = {"lora.rank": 4, "optim.kl": 0.1}
     yield from method(adapters, bench)
@@ -171,7 +178,7 @@ METHODS: dict[str, Overrides] = {
 CHECKS: dict[str, Callable[[Bench], Iterator[Measurement]]] = {
     **{check.__name__: check for check in (sampling, bf16, compiled, graph)},
     **{name: partial(method, {"method.name": name, **options}) for name, options in METHODS.items()},
-    **{check.__name__: check for check in (ledger, lora, resume, grader, fsdp2, vllm, speed)},
+    **{check.__name__: check for check in (ledger, probes, lora, resume, grader, fsdp2, vllm, speed)},
 }
 
 

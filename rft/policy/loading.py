@@ -51,8 +51,8 @@ def explained(source: str) -> Iterator[None]:
         remedy = (
             "The folder needs the files that `save_pretrained` writes, for a causal LM and its tokenizer."
             if Path(source).is_dir()
-            else f"Check the Hub id. Without internet, run `hf download {source} --local-dir DIR` elsewhere "
-            "and set model=DIR."
+            else "There is no folder of that name here. Check the Hub id. Without internet, run "
+            f"`hf download {source} --local-dir DIR` elsewhere and set model=DIR."
         )
         raise UserError(f"model: cannot load {source}: {str(error).strip().splitlines()[0]}\n{remedy}") from error
 

@@ -6,6 +6,7 @@ Measuring spares us a table of architectures, which would be wrong for the next 
 import dataclasses
 import logging
 import re
+from typing import Any
 
 import numpy as np
 import torch
@@ -86,7 +87,16 @@ def _disagreement(policy: Policy, longest: int) -> str | None:
         expected.append(policy.hidden_states(input_ids=ids, use_cache=False)[0][0, len(response.prompt) - 1 : -1])
     policy.model.set_attn_implementation(attention.IMPLEMENTATION)
     packed = pack(responses, device, share_prefixes=True)
-    hidden = policy.hidden_states(**packed.inputs, use_cache=False)[0][0, packed.predictors]
+    callers: list[nn.Module] = []
+
+    def attend(layer: nn.Module, *states: Any) -> Any:
+        callers.append(layer)
+        return packed.inputs["attend"](layer, *states)
+
+    hidden = policy.hidden_states(**packed.inputs | {"attend": attend}, use_cache=False)[0][0, packed.predictors]
+    # If the tree is right, tokens meet in attention alone. Then so is the decoder, which has one cache a layer.
+    if len(set(callers)) < len(callers):
+        return "a layer attends more than once"
     tolerance = 5e-2 if hidden.dtype == torch.bfloat16 else 1e-4
     for response, own, ours in zip(responses, expected, hidden.split(list(map(len, expected))), strict=True):
         if not (error := (ours - own).float().norm() / own.float().norm()) < tolerance:

@@ -89,12 +89,7 @@ class SharedPromptDecoder:
             prompt = key.float().contiguous(), value.contiguous()
             buffers = (states.new_zeros(*shape, states.shape[-1]) for states in prompt)
             self.layers[layer] = _LayerCache(*prompt, *buffers)
-            if stem:
-                key, value = (
-                    torch.cat([shared.expand(len(prompts), -1, -1, -1).to(states.dtype), states], dim=2)
-                    for shared, states in zip(self.stems[layer], (key, value), strict=True)
-                )
-            return causal_attention(layer, query, key, value, form)
+            return (self._attend_after_stem if stem else causal_attention)(layer, query, key, value, form)
 
         if stem:
             self.policy.hidden_states(input_ids=ids[:1, :stem], use_cache=False, attend=self._attend_stem)
@@ -107,6 +102,18 @@ class SharedPromptDecoder:
     def _attend_stem(self, layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, form: Form) -> Tensor:
         self.stems[layer] = key[0].float().contiguous(), value[0].contiguous()
         return causal_attention(layer, query, key, value, form)
+
+    def _attend_after_stem(self, layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, form: Form) -> Tensor:
+        """Each prompt needs a copy of the stem here. So few go at once that the copies are no larger than `key`."""
+        stems, (prompts, _, length, _) = self.stems[layer], key.shape
+        at_once, outputs = max(prompts * length // (stems[0].shape[1] + length), 1), []
+        for queries, *own in zip(query.split(at_once), key.split(at_once), value.split(at_once), strict=True):
+            keys, values = (
+                torch.cat([shared.expand(len(queries), -1, -1, -1).to(states.dtype), states], dim=2)
+                for shared, states in zip(stems, own, strict=True)
+            )
+            outputs.append(causal_attention(layer, queries, keys, values, form))
+        return torch.cat(outputs)
 
     def advance(self, tokens: Tensor) -> Tensor:
         self.generated += 1

@@ -15,7 +15,7 @@ from rft.rollout.replay import FixedShapeDecoder, accelerations
 from rft.scoring import score_distribution
 
 CPU_MEMORY_GB = 1.0
-VOCABULARY_SIZED_TENSORS = 4
+VOCABULARY_SIZED_TENSORS, COPIES_OF_SCORES = 4, 3
 # Looking for finished rows makes the host wait for the GPU, so there it is done less often.
 TOKENS_BETWEEN_LOOKS = {"cpu": 1, "cuda": 16}
 
@@ -57,8 +57,9 @@ class TorchSampler:
         budget = self._budget_bytes()
         samples = min(max((budget - prompt_bytes) // row_bytes, 1), sampling.samples)
         if self.policy.shares_prefixes:
-            stem_bytes = token_bytes * len(shared_stem([request.prompt for request in requests]))
-            budget, prompt_bytes = budget - stem_bytes, prompt_bytes - stem_bytes
+            stem = len(shared_stem([request.prompt for request in requests]))
+            budget, prompt_bytes = budget - token_bytes * stem, prompt_bytes - token_bytes * stem
+            row_bytes += COPIES_OF_SCORES * 4 * heads * stem
         # Rows must cross LongRoPE's switch together, so they must have one length.
         prompts = 1 if self.policy.rope_switch else max(budget // (prompt_bytes + samples * row_bytes), 1)
         return prompts, samples

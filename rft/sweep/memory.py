@@ -111,6 +111,9 @@ def estimate(config: Config, shape: Shape, gpus: int) -> Estimate:
     cached_tokens = config.data.max_prompt_tokens + config.rollout.samples * config.rollout.max_new_tokens
     sampler = width * (shape.parameters + 2 * shape.key_size * shape.num_hidden_layers * cached_tokens)
     update = resident + gradients + gathered + activations + logits
+    if config.ledger.probes:
+        # Saved weights and two more gradients; and for forward mode, the whole model and a direction on every rank.
+        update += 12 * trained / gpus + width * (shape.parameters + trained)
     if config.rollout.backend != "vllm":
         return Estimate(update / GB, (resident + sampler) / GB)
     # The engine takes its share of the GPU whatever it needs, and the trainer has the rest.

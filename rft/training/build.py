@@ -105,10 +105,11 @@ def build_trainer(config: Config, algorithm: Algorithm, data: Data, rewards: Rew
         load_policy, source, config.compute, ranks, longest, config.optim.micro_batch_tokens, config.lora, config.seed
     )
     policy = load()
-    if config.ledger.every and policy.bf16 and ranks.size > 1:
+    if (config.ledger.every or config.ledger.probes) and policy.bf16 and ranks.size > 1:
         log.warning(
-            "with several ranks in bf16, ledger/measured includes rounding, which hides the change at small "
-            "learning rates. Read ledger/predicted_param, or set compute.precision=fp32"
+            "with several ranks in bf16, ledger/measured and the probes' measured change include rounding, which hides "
+            "it at small learning rates. Read ledger/predicted_param and the tokens' share, or set "
+            "compute.precision=fp32"
         )
 
     @functools.cache

@@ -67,7 +67,7 @@ def _unfused(model: Any) -> Iterator[None]:
     experts = model.get_experts_implementation()
     model.set_experts_implementation("eager")
     try:
-        with sdpa_kernel(SDPBackend.MATH), _AttentionByHead():
+        with sdpa_kernel(SDPBackend.MATH), _AttentionByHead(), _PlainConstants():
             yield
     finally:
         model.set_experts_implementation(experts)
@@ -90,3 +90,24 @@ class _AttentionByHead(TorchFunctionMode):
         shared = [head * key.shape[1] // heads for head in range(heads)]
         outputs = [function(query[:, [q]], key[:, [k]], value[:, [k]], **kwargs) for q, k in enumerate(shared)]
         return torch.cat(outputs, dim=1)
+
+
+class _PlainConstants(TorchFunctionMode):
+    """torch gives a constant a lazy zero as its tangent, and finds each such result's shape in Python, which is slow."""
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        if function in (Tensor.mul, Tensor.add) and len(args) == 2 and not kwargs:
+            first, slope = forward_ad.unpack_dual(args[0])
+            if slope is not None and not (torch.is_tensor(args[1]) and _has_tangent(args[1])):
+                result = function(first, args[1])
+                return forward_ad.make_dual(
+                    result,
+                    slope * args[1] if function is Tensor.mul else slope.expand_as(result).to(result.dtype, copy=True),
+                )
+        return function(*args, **kwargs or {})
+
+
+def _has_tangent(tensor: Tensor) -> bool:
+    return forward_ad.unpack_dual(tensor).tangent is not None

@@ -1,5 +1,6 @@
 """The largest cause of a change of entropy, and the settings that act on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rft.config import Config
@@ -20,21 +21,28 @@ class Cause:
     nats: float
     remedies: dict[str, str]
     """Settings, each with what it does."""
+    run: int
+    """Which of the compared runs they are for."""
 
 
-def largest_cause(nats: Tables, config: Config) -> Cause:
-    """The source that did most in the direction that entropy went or, if that is the tokens, their region."""
+def largest_cause(nats: Tables, runs: Sequence[tuple[Tables, Config]]) -> Cause:
+    """The source that did most in the direction that entropy went or, if that is the tokens, their region.
+
+    `nats` is one run's, or the difference of two. Then the remedies are for the one that has more of the cause.
+    """
     sign = 1 if sum(nats["source"].values()) > 0 else -1
 
-    def largest(title: str) -> tuple[str, float]:
-        return max(nats[title].items(), key=lambda entry: sign * entry[1])
+    def largest(title: str) -> tuple[str, float, int]:
+        name, change = max(nats[title].items(), key=lambda entry: sign * entry[1])
+        sizes = [abs(own[title].get(name, 0.0)) for own, _ in runs]
+        return name, change, sizes.index(max(sizes))
 
-    source, change = largest("source")
+    source, change, run = largest("source")
     if source != "tokens":
-        description, remedies = _of_source(source, config)
-        return Cause(description, change, remedies)
-    region, change = largest("region")
-    return Cause(f"tokens in {region} ({REGIONS[region]})", change, _of_region(region, config))
+        description, remedies = _of_source(source, runs[run][1])
+        return Cause(description, change, remedies, run)
+    region, change, run = largest("region")
+    return Cause(f"tokens in {region} ({REGIONS[region]})", change, _of_region(region, runs[run][1]), run)
 
 
 def _of_region(region: str, config: Config) -> dict[str, str]:
@@ -43,9 +51,11 @@ def _of_region(region: str, config: Config) -> dict[str, str]:
     samples, clip = ("positive", "high") if region in ("E1", "E2") else ("negative", "low")
     sign = "positive" if region in ("E1", "E3") else "negative"
     remedies = {}
-    if sign == "positive":
-        remedies["method.name=entropic"] = "reweighs likely tokens to hold entropy at method.target"
-    if region == "E4":
+    if "target" not in config.method:
+        remedies["method.name=track"] = "makes entropy follow a curve, from its first value"
+    if region == "E4" and config.method["name"] in ("clip_b", "clip_v"):
+        remedies[f"method.mu={config.method['mu'] / 2:g}"] = "drops more of their outliers"
+    elif region == "E4":
         remedies["method.name=clip_b"] = "drops their outliers; a lower method.mu drops more"
     if config.optim.updates > 1 and (threshold := config.method.get(f"clip_{clip}")):
         remedies[f"method.clip_{clip}={threshold / 2:g}"] = f"clips {samples} samples' tokens sooner"

@@ -29,11 +29,14 @@ class StoredRun:
 
     @classmethod
     def open(cls, path: Path) -> "StoredRun":
-        if not path.is_dir():
+        if not path.exists():
             raise UserError(f"there is no folder {path}")
         if not (record := read_record(path)) or not (path / "config.yaml").is_file():
-            inside = sorted(path.glob("*/run.json"))
-            remedy = f"Choose one in it, such as {inside[0].parent}" if inside else "Only those can be replayed"
+            remedy = "Only those can be replayed"
+            if inside := sorted(path.glob("*/run.json")):
+                remedy = f"Choose one in it, such as {inside[0].parent}"
+            elif around := [folder for folder in path.parents if (folder / "run.json").is_file()]:
+                remedy = f"It lies in one: give {around[0]}"
             raise UserError(f"{path} is not a run of `rft train`, which has run.json and config.yaml. {remedy}")
         if not (metrics := {row["step"]: row for row in read_jsonl(path / "metrics.jsonl", until_step=np.inf)}):
             raise UserError(f"{path} has not finished a step yet")

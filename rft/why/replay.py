@@ -52,7 +52,8 @@ def _replay(run: StoredRun, config: Config, wanted: set[int], ranks: Ranks) -> N
         try:
             trainer = held.enter_context(open_trainer(config))
         except UserError as error:
-            raise UserError(f"{error}\nPaths in its config.yaml count from where `rft train` was run") from error
+            paths = f"Paths in {run.path / 'config.yaml'} count from where `rft train` was run"
+            raise UserError(f"{error}\n{paths}: run this there, or mend them") from error
         show = held.enter_context(progress_bar(config.model_copy(update={"steps": len(route)}), 0, ranks.leader))
         probes = trainer.probes
         for done, step in enumerate(route, start=1):

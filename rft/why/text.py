@@ -19,8 +19,9 @@ def headline(name: object, books: Books) -> str:
     text = f"{printable(str(name))}, {span}: entropy {'rose' if change > 0 else 'fell'} by {abs(change):.3g} nats"
     probes = f"on {' or '.join(map(str, sorted(books.probes)))} probe prompts"
     if books.attributed < len(steps):
-        error = f"The tokens' share has a standard error of {books.error:.2g}. " if books.error else ""
-        return f"{text} {probes}, as estimated from {books.attributed} of these steps.\n{error}--replay attributes all."
+        error = f"; the tokens' share has a standard error of {books.error:.2g}" if books.error else ""
+        caveat = f"Every figure is rough{error}. --replay attributes all steps."
+        return f"{text} {probes}, as estimated from {books.attributed} of these steps.\n{caveat}"
     return f"{text}, from {books.before:.3f} to {books.after:.3f} {probes}."
 
 
@@ -69,8 +70,9 @@ def settings_that_differ(differences: dict[str, list[Any]]) -> Iterator[str]:
         yield printable(f"  {key}: {json.dumps(first)} against {json.dumps(second)}")
 
 
-def advice(cause: Cause) -> Iterator[str]:
-    yield f"\nThe largest cause ({cause.nats:+.3g}): {cause.description}. To act on it:"
+def advice(cause: Cause, compared: bool) -> Iterator[str]:
+    where = f" in the {('first', 'second')[cause.run]} run, which has more of it" if compared else ""
+    yield f"\nThe largest cause ({cause.nats:+.3g}): {cause.description}. To act on it{where}:"
     yield from (f"  {settings}  {effect}" for settings, effect in cause.remedies.items())
 
 

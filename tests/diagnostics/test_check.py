@@ -8,6 +8,7 @@ import pytest
 import rft.policy.policy
 import rft.rollout.torch_sampler
 import rft.scoring
+import rft.training.attribution
 from rft.cli import main
 from rft.policy import Policy
 from rft.training.trainer import Trainer
@@ -28,7 +29,7 @@ def check(tmp_path, capsys):
 
 
 def test_it_passes_here(check):
-    results = check("sampling", "bf16", "clip_b", "track", "ppo", "ledger", "lora", "resume", "vllm")
+    results = check("sampling", "bf16", "clip_b", "track", "ppo", "ledger", "probes", "lora", "resume", "vllm")
     unpassed = {name: entry["result"] for name, entry in results.items() if entry["result"] != "passed"}
     assert unpassed in ({}, {"vllm": "skipped"}), results
     assert all(reading["value"] <= reading["limit"] for reading in results["sampling"]["readings"])
@@ -54,6 +55,7 @@ FAULTS = {
     ),
     "bf16": wrapped(Policy, "forward", bf16_is_off),
     "ledger": wrapped(rft.scoring, "_chunk_gradient", lambda gradient, *_: 2 * gradient),
+    "probes": wrapped(rft.training.attribution, "score_slopes", lambda slopes, *_: 2 * slopes),
     "lora": (rft.policy.policy, "merged_weight", lambda layer: layer.base_layer.weight.detach()),
     "resume": wrapped(Trainer, "load_state_dict", forgets_momentum),
 }

@@ -59,9 +59,8 @@ def step(monkeypatch, tmp_path):
         config = tiny_config(model, "unused", {"rollout": {"prompts": 2, "max_new_tokens": 3}}, *overrides)
         with Rewards.of_run(config) as rewards:
             algorithm, data = build_algorithm(config.method), build.load_data(config)
-            trainer = build.build_trainer(config, algorithm, data, rewards, ELSEWHERE)
             with OtherDevice():
-                return trainer.step(1).metrics
+                return build.build_trainer(config, algorithm, data, rewards, ELSEWHERE).step(1).metrics
 
     return run
 
@@ -69,6 +68,10 @@ def step(monkeypatch, tmp_path):
 def test_a_step_with_the_ledger_and_a_kl_term(step):
     metrics = step({"ledger.every": 1, "optim.kl": 0.1}, architecture="gemma2", **GEMMA_2)
     assert metrics["kl"] > 0 and "ledger/measured" in metrics
+
+
+def test_an_attributed_step(step):
+    assert "ledger/probes/tokens" in step({"ledger.probes": 2})
 
 
 def test_a_step_with_a_critic_and_adapters(step):

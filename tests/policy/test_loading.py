@@ -8,6 +8,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from rft.config import ComputeSettings
 from rft.policy import Response, attention, load_policy
+from rft.rollout import Request, Sampling, TorchSampler
 
 
 @pytest.mark.parametrize(
@@ -26,11 +27,26 @@ def test_a_model_that_our_attention_gets_wrong_takes_its_own(
     assert (policy(responses, 1.0).logp - plain_scores(plain_model(folder), responses)[0]).abs().max() < 1e-4
 
 
+def test_a_model_whose_layers_attend_twice_is_sampled_by_its_own_attention(tmp_path, caplog):
+    folder = save_tiny_model(tmp_path, "diffllama")
+    (responses,) = TorchSampler(policy_of(folder), [0]).sample([Request([5, 9, 2], 0)], Sampling(2, 6))
+    assert "attends more than once" in caplog.text
+    sampled = torch.cat([torch.tensor(response.scores[:, 0]) for response in responses])
+    assert (sampled - plain_scores(plain_model(folder), responses)[0]).abs().max() < 1e-4
+
+
 def peak_bytes(action):
     with torch.profiler.profile(profile_memory=True) as profile:
         action()
     changes = [event for event in profile.profiler.kineto_results.events() if event.name() == "[memory]"]
     return torch.tensor([event.nbytes() for event in sorted(changes, key=lambda e: e.start_ns())]).cumsum(0).max()
+
+
+def test_prompts_with_a_long_common_start_stay_near_the_sampler_s_budget(tmp_path):
+    policy = load_policy(save_tiny_model(tmp_path), ComputeSettings(), CPU, 1024)
+    requests = [Request([3] * 1000 + [number % 50, *[5] * 19], number) for number in range(120)]
+    sampler = TorchSampler(policy, [0], memory_gb=4 / 1024)
+    assert peak_bytes(lambda: list(sampler.sample(requests, Sampling(1, 4)))) < 12 * 2**20
 
 
 @pytest.mark.parametrize(("architecture", "changes"), [("mistral", {}), ("gemma2", GEMMA_2)])

@@ -192,6 +192,8 @@ def test_against_gives_the_difference_and_the_settings_behind_it(why, run_of, re
     assert books["difference"]["measured"] == pytest.approx(books["measured"] - alone["measured"])
     assert books["settings"] == {"steps": [4, 6], "optim.weight_decay": [50, 0]}
     assert why(other, "--against", recorded).splitlines()[-1].startswith("  optim.weight_decay=0")
+    *_, cause, remedy = why(recorded, "--against", other).splitlines()
+    assert "in the second run" in cause and remedy.startswith("  optim.weight_decay=0")
 
 
 def test_a_replay_takes_the_probes_that_are_there(why, recorded, unrecorded):
@@ -210,6 +212,8 @@ def test_mistakes_get_a_message(why, recorded, unrecorded, tmp_path):
     for arguments, message in [
         ([tmp_path / "nowhere"], "there is no folder"),
         ([tmp_path / "other"], "not a run of `rft train`"),
+        ([recorded / "model"], f"give {recorded}"),
+        ([recorded / "metrics.jsonl"], f"give {recorded}"),
         ([tmp_path], "Choose one in it"),
         ([recorded, "--to", 7], "has no step 7. It has steps 1 to 6"),
         ([recorded, "--from", 4, "--to", 3], "comes after"),
@@ -227,13 +231,15 @@ def test_a_model_s_text_cannot_act_on_the_terminal():
     assert '"\\n"' in lines[-2]
 
 
-@pytest.mark.parametrize("method", [{"name": "steer", "target": 0.5}, {"name": "entropy_bonus"}])
+@pytest.mark.parametrize("method", [{"name": "steer", "target": 0.5}, {"name": "entropy_bonus"}, {"name": "clip_b"}])
 def test_every_suggested_setting_is_accepted(recorded, method):
     sources = read_metrics(recorded)[0].keys() - {"ledger/probes/entropy", "ledger/probes/measured"}
     causes = [(Path(key).name, "E1") for key in sources if key.startswith("ledger/probes/")]
     optim = {"optim": {"kl": 0.1, "weight_decay": 0.1, "betas": [0.9, 0.99]}}
     config = load_config("lab_chatty", optim, {"method": method})
     for source, region in causes + [("tokens", region) for region in REGIONS]:
-        for settings in largest_cause({"source": {source: 1}, "region": {region: 1}}, config).remedies:
+        nats = {"source": {source: 1}, "region": {region: 1}}
+        for settings in largest_cause(nats, [(nats, config)]).remedies:
+            assert settings != f"method.name={method['name']}"
             base = {} if "method.name" in settings else {"method": method}
             assert load_config("lab_chatty", optim, base, *shlex.split(settings)) != config
