@@ -93,7 +93,7 @@ class _AttentionByHead(TorchFunctionMode):
 
 
 class _PlainConstants(TorchFunctionMode):
-    """torch gives a constant a lazy zero as its tangent, and finds each such result's shape in Python, which is slow."""
+    """torch gives a constant a lazy zero as its tangent, and works out such results' shapes slowly, in Python."""
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None

@@ -127,7 +127,9 @@ def test_without_a_policy_it_samples_the_stored_weights(config):
     assert np.abs(results["new weights"][1]).mean() > 0.1
 
 
-def test_a_sleeping_engine_is_woken_before_it_is_torn_down(config):
+def test_a_sleeping_engine_is_woken_before_it_is_torn_down(config, caplog):
+    # vLLM logs a traceback as it starts. pytest would keep that, and with its frames the sampler.
+    caplog.set_level("ERROR", logger="vllm")
     run = config("one rank")
     sampler = VllmSampler(run.model, EOS_IDS, 64, run.vllm, ALONE, False, policy_of(run.model))
     engine = sampler.engine.llm_engine

@@ -248,6 +248,14 @@ def test_the_estimate_counts_the_ledgers_gradient():
     assert extra == pytest.approx(4 * shape.parameters / 8 / GB)
 
 
+def test_the_estimate_counts_the_whole_model_and_direction_that_probes_gather():
+    config = sweep("entropy_dynamics").runs[0].config
+    shape = find_shape(config.model, sweep("entropy_dynamics").shapes)
+    probed = load_config(None, config.model_dump(mode="json"), "ledger.probes=32")
+    extra = estimate(probed, shape, 8).update - estimate(config, shape, 8).update
+    assert extra == pytest.approx((12 / 8 + 2 * 2) * shape.parameters / GB)
+
+
 def test_the_estimate_counts_a_critics_weights_and_moments():
     config = sweep("entropy_dynamics_ppo").runs[0].config
     shape = find_shape(config.model, sweep("entropy_dynamics_ppo").shapes)
