@@ -146,6 +146,10 @@ def _experiments() -> list[Path]:
     return sorted(path for path in root.iterdir() if path.is_dir())
 
 
+def _on_the_lab(run: Run) -> bool:
+    return str(run.settings.get("model")).startswith("lab:")
+
+
 def _committed(choose: Select, checkpoint: Checkpoint, by_sweep: bool) -> Iterator[Study]:
     """For each experiment: its findings or else every sweep under its results/, then its paper's tables."""
     refusals, shown = [], 0
@@ -166,7 +170,9 @@ def _committed(choose: Select, checkpoint: Checkpoint, by_sweep: bool) -> Iterat
                 else:
                     shown += 1
                     yield Study(folder.as_posix(), folder, selection, [])
-        everything = select(group_arms([run for runs in sweeps.values() for run in runs]), checkpoint)
+        # No paper's table has a row for the lab's model, whose sweeps repeat one another's runs.
+        pretrained = [run for runs in sweeps.values() for run in runs if not _on_the_lab(run)]
+        everything = select(group_arms(pretrained), checkpoint)
         if tables := published.published_tables(everything, experiment.name):
             if not sweeps:
                 log.warning("%s has no committed results: there are only the published tables", experiment.name)

@@ -7,6 +7,7 @@
 "*/first_order": {keys: ["*"]}
 "*/shares": {keys: [entropy, reward, dropped_frac, ledger/measured, ledger/probes/*, spearman/*, top_share/*, redone/*, eval/*]}
 "*/threshold_effect": {keys: ["*"]}
+"*/schedule_effect": {keys: [entropy, change/*]}
 "*/parking": {keys: [entropy, entropy/*, reward, control/*]}
 
 # Searches for settings. The tables of the first four average entropy over every step.

@@ -17,7 +17,7 @@ from analysis.results import final_result
 from analysis.runs import load_runs
 from experiments import collect, probing
 from experiments.entropy_dynamics import first_order
-from experiments.flexible_control import threshold_effect
+from experiments.flexible_control import schedule_effect, threshold_effect
 from experiments.pretrained import addition
 from rft import UserError, train
 from rft.commands import demo
@@ -193,6 +193,21 @@ def test_the_threshold_effect_probe_follows_grpo_and_its_branches_start_level(ti
     )
     assert [row["ledger/measured"] for row in probed] == grpo
     assert probed[0]["upper/ledger/measured"] == upper[0] != grpo[0]
+
+
+@pytest.mark.parametrize("method", ["grpo", "id"])
+def test_the_schedule_effect_probe_follows_the_run_and_adds_nothing_to_grpo(tiny_model, tmp_path, method):
+    settings = {"steps": 4, "method.name": method, "optim": {"lr": 1e-2, "updates": 4, "epochs": 4}}
+    settings["ledger"] = {"every": 0, "probes": 4}
+    probe = tmp_path / "probe"
+    probing.record(schedule_effect.against_grpo, probe, None, tiny_settings(tiny_model, probe), settings)
+    train(tiny_config(tiny_model, tmp_path / "run", settings))
+    probed, plain = read_metrics(probe), read_metrics(tmp_path / "run")
+    assert [row["entropy"] for row in probed] == [row["entropy"] for row in plain]
+    for row, attributed in zip(probed[1::2], plain[1::2], strict=True):
+        on_same_answers = attributed["ledger/probes/measured"] - attributed["ledger/probes/prefixes"]
+        assert row["change/grpo"] + row["change/added"] == pytest.approx(on_same_answers, abs=1e-5)
+    assert any(row["change/added"] for row in probed[1::2]) == (method == "id")
 
 
 def test_the_first_order_probe_shrinks_its_errors_with_its_steps(tiny_model, tmp_path):
