@@ -8,14 +8,16 @@ from analysis.findings.claims import Claim, Test, above, below
 from analysis.findings.effects import END, against, avg_gap, level, mean, pass_gap, ratio, since_start, steps_of
 from analysis.findings.experiment import Findings, Results
 from analysis.findings.tables import score_table
+from analysis.tables import Cell, Column, Row, Table, estimate_cell
 from experiments.flexible_control.shared import MIDDLE, distance_from_band, phase_two, regions
 
 DIP = 0.15, 0.25
+QUARTERS = (0, 0.25), (0.25, 0.5), (0.5, 0.75), (0.75, 1)
 
 
 def on_chatty(results: Results) -> Findings:
     parts = [thresholds(results), regions(results, "chatty_", "chatty_alone_grpo"), schedules(results)]
-    joined = Findings.join("", parts)
+    joined = Findings.join("", [*parts, Findings([], [schedule_effect(results)])])
     return replace(joined, claims=[replace(claim, lab="Chatty") for claim in joined.claims])
 
 
@@ -121,3 +123,17 @@ def schedules(results: Results) -> Findings:
     )
     table = score_table("chatty_scores", "The schedules on Chatty Countdown", grpo, [id_, did, od, *prose])
     return Findings(claims, [table], {"chatty_schedules": figure})
+
+
+def schedule_effect(results: Results) -> Table:
+    rows = []
+    for name in ("id", "did", "od"):
+        arm = results.arm(f"effect_{name}", name.upper())
+        for part, key in (("GRPO's step", "change/grpo"), ("added", "change/added")):
+            cells: dict[Column, Cell] = {}
+            for steps in (steps_of(arm, span) for span in QUARTERS):
+                effect = level(arm, mean(key, steps))
+                cells["steps", f"{steps.start} to {steps.stop}"] = estimate_cell(effect.estimate, sign="+")
+            rows.append(Row({"along the run of": arm.label, "part": part}, cells))
+    note = "The mean change of entropy in a step, in 0.01 nats. 95% intervals over seeds 0 to 2."
+    return Table("schedule_effect", "What the schedules add to a step", list(cells), rows, [note])
