@@ -1,7 +1,8 @@
 """What ID, DID and OD add to each step's change of entropy, on Chatty Countdown.
 
-Along a schedule's own run, every other step is also taken with GRPO's thresholds, from the same weights and on the
-same rollout. Both are measured on the same answers to the ledger's probes, so no sampling noise enters the difference.
+Along a schedule's own run, every step is also taken with GRPO's thresholds, from the same weights and on the same
+rollout. Both are measured on the same answers to the ledger's probes. With the change that comes from the probes
+getting other answers, the parts sum to the change of the probes' entropy.
 
 python -m experiments.flexible_control.schedule_effect OUT [SCHEDULE ...]
 """
@@ -15,7 +16,7 @@ from rft.errors import one_of
 from rft.methods import build_algorithm
 from rft.training.trainer import Trainer
 
-SCHEDULES, SEEDS, EVERY = ("id", "did", "od"), (0, 1, 2), 2
+SCHEDULES, SEEDS = ("id", "did", "od"), range(5)
 
 
 def against_grpo(trainer: Trainer) -> Iterator[dict[str, float]]:
@@ -24,9 +25,6 @@ def against_grpo(trainer: Trainer) -> Iterator[dict[str, float]]:
     probes, trainer.probes = trainer.probes, None
     assert probes
     for step in range(1, trainer.config.steps + 1):
-        if step % EVERY:
-            yield trainer.step(step).metrics
-            continue
         before, go_back = probes.read(step - 1), bookmark(trainer)
         trainer.algorithm = trainer.updater.algorithm = grpo
         trainer.step(step)
@@ -34,8 +32,12 @@ def against_grpo(trainer: Trainer) -> Iterator[dict[str, float]]:
         go_back()
         trainer.algorithm = trainer.updater.algorithm = schedule
         metrics = trainer.step(step).metrics
-        added = probes.entropy(before.responses).mean() - under_grpo
-        yield metrics | {"change/grpo": under_grpo - before.entropy.mean(), "change/added": added}
+        under_schedule = probes.entropy(before.responses).mean()
+        yield metrics | {
+            "change/grpo": under_grpo - before.entropy.mean(),
+            "change/added": under_schedule - under_grpo,
+            "change/prefixes": probes.read(step).entropy.mean() - under_schedule,
+        }
 
 
 def main() -> None:

@@ -204,10 +204,11 @@ def test_the_schedule_effect_probe_follows_the_run_and_adds_nothing_to_grpo(tiny
     train(tiny_config(tiny_model, tmp_path / "run", settings))
     probed, plain = read_metrics(probe), read_metrics(tmp_path / "run")
     assert [row["entropy"] for row in probed] == [row["entropy"] for row in plain]
-    for row, attributed in zip(probed[1::2], plain[1::2], strict=True):
-        on_same_answers = attributed["ledger/probes/measured"] - attributed["ledger/probes/prefixes"]
-        assert row["change/grpo"] + row["change/added"] == pytest.approx(on_same_answers, abs=1e-5)
-    assert any(row["change/added"] for row in probed[1::2]) == (method == "id")
+    for row, attributed in zip(probed, plain, strict=True):
+        parts = row["change/grpo"], row["change/added"], row["change/prefixes"]
+        assert sum(parts) == pytest.approx(attributed["ledger/probes/measured"], abs=1e-5)
+        assert row["change/prefixes"] == pytest.approx(attributed["ledger/probes/prefixes"], abs=1e-5)
+    assert any(row["change/added"] for row in probed) == (method == "id")
 
 
 def test_the_first_order_probe_shrinks_its_errors_with_its_steps(tiny_model, tmp_path):
