@@ -50,7 +50,7 @@ class Results:
         arms[0].label = label or arms[0].label
         return arms[0]
 
-    def arms(self, prefix: str) -> list[Arm]:
+    def arms(self, prefix: str | tuple[str, ...]) -> list[Arm]:
         """Those whose names start with `prefix`, labelled by the settings that set them apart."""
         return group_arms([run for name, runs in self.runs.items() if name.startswith(prefix) for run in runs])
 

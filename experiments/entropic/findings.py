@@ -231,6 +231,7 @@ def comparison(results: Results) -> Findings:
         score_table("off_policy", "Off-policy, four updates a rollout", off_grpo, [off_p, off_pi, kl_cov]),
         tuning_table(results.arms("tune_")),
         _gains_table(results.arms("gains")),
+        _crossing_table(results.arms("crossing")),
     ]
     return Findings(claims, tables, {"baselines": figure})
 
@@ -238,6 +239,16 @@ def comparison(results: Results) -> Findings:
 def _further(arm: Arm, other: Arm) -> Effect:
     """How much further off target `arm` is, over the second half."""
     return gap(arm, other, lambda run: tracking_error(run.metrics, steps_of(arm, SECOND_HALF)))
+
+
+def _crossing_table(arms: list[Arm]) -> Table:
+    column, rows = ("first", "step at 0.2 nats"), []
+    for arm in arms:
+        entropy = arm.runs[0].series("entropy")
+        step = entropy.index[entropy <= 0.2][0]
+        rows.append(Row({"setting": arm.label}, {column: Cell(str(step), step)}))
+    note = "With seed 100. The scores' runs switch control on at about this step."
+    return Table("tuning_crossing", "When GRPO reaches the target", [column], rows, [note])
 
 
 def _gains_table(arms: list[Arm]) -> Table:

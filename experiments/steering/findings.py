@@ -43,6 +43,7 @@ def contest(results: Results) -> Findings:
     tables = [
         score_table("scores", "At equal steps and equal tuning", grpo, [untuned, *papers, steer]),
         tuning_table(results.arms("tune_long")),
+        tuning_table(results.arms(("tune_grpo", "tune_steer_hold")), "tuning_pilot", "The pilot, of 300 steps"),
     ]
     return Findings(claims, tables, figures)
 
