@@ -5,7 +5,18 @@ from dataclasses import replace
 from analysis import plots
 from analysis.arms import Arm
 from analysis.findings.claims import Claim, Test, above, below
-from analysis.findings.effects import END, against, avg_gap, level, mean, pass_gap, ratio, since_start, steps_of
+from analysis.findings.effects import (
+    END,
+    Measure,
+    against,
+    avg_gap,
+    level,
+    mean,
+    pass_gap,
+    ratio,
+    since_start,
+    steps_of,
+)
 from analysis.findings.experiment import Findings, Results
 from analysis.findings.tables import score_table
 from analysis.tables import Cell, Column, Row, Table, estimate_cell
@@ -126,14 +137,20 @@ def schedules(results: Results) -> Findings:
 
 
 def schedule_effect(results: Results) -> Table:
+    parts = {"GRPO's step": ["grpo"], "added to it": ["added"], "prefixes": ["prefixes"]}
+    parts["all three"] = ["grpo", "added", "prefixes"]
+
+    def total(names: list[str], steps: slice) -> Measure:
+        return lambda run: sum(run.series(f"change/{name}").loc[steps].sum() for name in names)
+
     rows = []
-    for name in ("id", "did", "od"):
-        arm = results.arm(f"effect_{name}", name.upper())
-        for part, key in (("GRPO's step", "change/grpo"), ("added", "change/added")):
+    for schedule in ("id", "did", "od"):
+        arm = results.arm(f"effect_{schedule}", schedule.upper())
+        for part, names in parts.items():
             cells: dict[Column, Cell] = {}
             for steps in (steps_of(arm, span) for span in QUARTERS):
-                effect = level(arm, mean(key, steps))
+                effect = level(arm, total(names, steps))
                 cells["steps", f"{steps.start} to {steps.stop}"] = estimate_cell(effect.estimate, sign="+")
-            rows.append(Row({"along the run of": arm.label, "part": part}, cells))
-    note = "The mean change of entropy in a step, in 0.01 nats. 95% intervals over seeds 0 to 2."
-    return Table("schedule_effect", "What the schedules add to a step", list(cells), rows, [note])
+            rows.append(Row({"schedule": arm.label, "part": part}, cells))
+    note = "In 0.01 nats on 32 probes, with the formula's phase II. 95% intervals over seeds 0 to 4."
+    return Table("schedule_effect", "Where each schedule's change of entropy came from", list(cells), rows, [note])
