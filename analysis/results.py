@@ -166,7 +166,7 @@ def final_result(arm: Arm, on: str | None = None) -> Result:
 
 def describe(exam: Exam) -> str:
     sampling = ", ".join(f"{key} {show(value)}" for key, value in exam.sampling)
-    return f"{exam.problems} problems, {exam.samples} samples each, {sampling}"
+    return f"{exam.problems} problems, {exam.samples} sample{'s' * (exam.samples > 1)} each, {sampling}"
 
 
 def _history(arm: Arm) -> dict[Exam, list[Result]]:
