@@ -28,7 +28,7 @@ QUARTERS = (0, 0.25), (0.25, 0.5), (0.5, 0.75), (0.75, 1)
 
 def on_chatty(results: Results) -> Findings:
     parts = [thresholds(results), regions(results, "chatty_", "chatty_alone_grpo"), schedules(results)]
-    joined = Findings.join("", [*parts, Findings([], [schedule_effect(results)])])
+    joined = Findings.join("", [*parts, schedule_effect(results)])
     return replace(joined, claims=[replace(claim, lab="Chatty") for claim in joined.claims])
 
 
@@ -136,7 +136,7 @@ def schedules(results: Results) -> Findings:
     return Findings(claims, [table], {"chatty_schedules": figure})
 
 
-def schedule_effect(results: Results) -> Table:
+def schedule_effect(results: Results) -> Findings:
     parts = {"GRPO's step": ["grpo"], "added to it": ["added"], "prefixes": ["prefixes"]}
     parts["all three"] = ["grpo", "added", "prefixes"]
 
@@ -153,4 +153,5 @@ def schedule_effect(results: Results) -> Table:
                 cells["steps", f"{steps.start} to {steps.stop}"] = estimate_cell(effect.estimate, sign="+")
             rows.append(Row({"schedule": arm.label, "part": part}, cells))
     note = "In 0.01 nats on 32 probes, with the formula's phase II. 95% intervals over seeds 0 to 4."
-    return Table("schedule_effect", "Where each schedule's change of entropy came from", list(cells), rows, [note])
+    title = "Where each schedule's change of entropy came from"
+    return Findings([], [Table("schedule_effect", title, list(cells), rows, [note])])
