@@ -249,6 +249,8 @@ class Config(Settings):
     """The run folder."""
     seed: NonNegativeInt = 0
     """Decides the order of the data and every sample."""
+    own_warm_start: bool = False
+    """The seed also decides a lab model's warm start. Otherwise all seeds start from the model of seed 0."""
     steps: PositiveInt = 100
     """The number of rollouts."""
     reward: Name | list[Name] = "math"
@@ -274,6 +276,10 @@ class Config(Settings):
     checkpoint: CheckpointSettings = CheckpointSettings()
     log: LogSettings = LogSettings()
     wandb: WandbSettings = WandbSettings()
+
+    @property
+    def warm_start_seed(self) -> int:
+        return self.seed if self.own_warm_start else 0
 
     @property
     def all_rewards(self) -> list[str]:

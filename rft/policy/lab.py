@@ -24,18 +24,18 @@ PEAK_LR = 5e-3
 IGNORED = -100
 
 
-def lab_model(name: str, paths: PathsSettings | None = None) -> Path:
+def lab_model(name: str, paths: PathsSettings | None = None, seed: int = 0) -> Path:
     if name not in LAB_REWARDS:
         raise UserError(f"model: there is no lab model for `{name}`. {suggest(name, LAB_REWARDS)}")
     task = lab_task(name, paths)
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "entropy-rft"
-    folder = Path(os.environ.get("RFT_CACHE") or default) / task.key
+    folder = Path(os.environ.get("RFT_CACHE") or default) / (f"{task.key}-seed{seed}" if seed else task.key)
     if not folder.exists():
         try:
             folder.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(f"{folder}.lock"):
                 if not folder.exists():
-                    _build(task, folder)
+                    _build(task, seed, folder)
         except OSError as error:
             raise UserError(f"cannot cache the lab model: {error}. Set RFT_CACHE to a writable folder") from None
     return folder
@@ -48,8 +48,8 @@ def lab_tokenizer(words: list[str]) -> Any:
     return transformers.PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="<eos>", pad_token="<eos>")
 
 
-def _build(task: Task, folder: Path) -> None:
-    log.info("warm-starting the lab model for %s; this happens once", task.key)
+def _build(task: Task, seed: int, folder: Path) -> None:
+    log.info("warm-starting the lab model for %s; this happens once", folder.name)
     tokenizer = lab_tokenizer(task.words)
     config = transformers.LlamaConfig(
         vocab_size=len(tokenizer),
@@ -66,9 +66,9 @@ def _build(task: Task, folder: Path) -> None:
     torch.set_num_threads(1)
     try:
         with torch.random.fork_rng(devices=[]), torch.enable_grad():
-            torch.manual_seed(0)
+            torch.manual_seed(seed)
             model = transformers.LlamaForCausalLM(config)
-            _warm_start(model, tokenizer, task)
+            _warm_start(model, tokenizer, task, random.Random(seed))
     finally:
         torch.set_num_threads(threads)
     with new_folder(folder) as scratch:
@@ -76,8 +76,8 @@ def _build(task: Task, folder: Path) -> None:
         tokenizer.save_pretrained(scratch)
 
 
-def _warm_start(model: Any, tokenizer: Any, task: Task) -> None:
-    rng, problems, steps = random.Random(0), task.problems("train"), task.warm_start_steps
+def _warm_start(model: Any, tokenizer: Any, task: Task, rng: random.Random) -> None:
+    problems, steps = task.problems("train"), task.warm_start_steps
     optimizer = torch.optim.AdamW(model.parameters(), PEAK_LR, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, PEAK_LR, total_steps=steps, pct_start=0.1)
     vocabulary = tokenizer.get_vocab()

@@ -25,13 +25,13 @@ from rft.policy.value_head import ValueHead, add_value_head
 MICRO_BATCH_TOKENS = {"cpu": 768, "cuda": 16384}
 
 
-def resolve_model(name: str, paths: PathsSettings | None = None) -> str:
+def resolve_model(name: str, paths: PathsSettings | None = None, warm_start_seed: int = 0) -> str:
     """What `from_pretrained` takes for `name`. A lab model is warm-started here on first use."""
     transformers.logging.disable_progress_bar()
     if name.startswith("lab:"):
         from rft.policy.lab import lab_model
 
-        return str(lab_model(name.removeprefix("lab:"), paths))
+        return str(lab_model(name.removeprefix("lab:"), paths, warm_start_seed))
     folder = Path(name).expanduser()
     if folder.is_dir():
         return str(folder / "model" if (folder / "run.json").exists() else folder)

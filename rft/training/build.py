@@ -90,7 +90,7 @@ def _read_data(config: Config, **changes: str) -> Data:
 
 
 def build_trainer(config: Config, algorithm: Algorithm, data: Data, rewards: Rewards, ranks: Ranks) -> Trainer:
-    source = ranks.on_leader(lambda: resolve_model(config.model, config.paths))
+    source = ranks.on_leader(lambda: resolve_model(config.model, config.paths, config.warm_start_seed))
     codec = TextCodec(source, config.data.chat, config.data.system, config.data.template_kwargs)
     instruction = config.data.instruction
     if instruction is None:
