@@ -191,6 +191,9 @@ class ComputeSettings(Settings):
 statistics and replays the step as a graph, and a CPU does neither."""
     share_prefixes: bool = True
     """Compute a prompt once for its group. Off, the model's own attention and cache run on padded batches."""
+    merge_responses: bool = False
+    """In sampling, compute a group's responses once for as long as they agree. It needs `share_prefixes`, and applies \
+where prompt and response have at most 32 tokens."""
     threads: PositiveInt | None = None
     """CPU threads. By default torch's choice."""
 

@@ -93,7 +93,7 @@ def options_of(config: Config) -> dict[str, Any]:
         **config.data.model_dump(include={"instruction", "system", "chat", "template_kwargs", *READING}),
         **config.model_dump(include={"seed", "reward", "correct", "grader", "paths"}),
         "backend": rollout.backend,
-        "compute": config.compute.model_dump(include={"precision", "share_prefixes", "threads"}),
+        "compute": config.compute.model_dump(include={"precision", "share_prefixes", "merge_responses", "threads"}),
         "vllm": config.vllm.model_dump(include={"engine"}),
     }
 

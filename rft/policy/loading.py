@@ -104,7 +104,7 @@ def load_policy(
         from rft.policy.sharding import load_sharded
 
         policy = load_sharded(read, lambda empty: wrap(adapt(empty)), ranks)
-    policy.compile_setting = compute.compile
+    policy.compile_setting, policy.merges_responses = compute.compile, compute.merge_responses
     with policy.whole():
         policy.head = dataclasses.replace(
             measure_head(policy),

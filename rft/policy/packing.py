@@ -74,7 +74,7 @@ def pack(responses: Sequence[Response], device: torch.device, share_prefixes: bo
     shared[1:] = np.logical_and.accumulate((ids[1:] == ids[:-1]) & real[:-1], axis=1)
     new = real & ~shared
     nodes = np.maximum.accumulate(np.where(new, new.cumsum().reshape(new.shape) - 1, 0), axis=0)
-    blocks = _blocks(real.sum(1))
+    blocks = _blocks(real.sum(1), np.flatnonzero(new.any(1)))
     cells = np.concatenate([(rows[:, None] * ids.shape[1] + np.arange(length)).ravel() for rows, length in blocks])
     place_of_cell = np.zeros(ids.size, dtype=np.int64)
     place_of_cell[cells] = np.arange(len(cells))
@@ -87,11 +87,12 @@ def pack(responses: Sequence[Response], device: torch.device, share_prefixes: bo
     return Packed(inputs, tensor(nodes[order.argsort()][predicts]), targets)
 
 
-def _blocks(lengths: np.ndarray) -> list[tuple[np.ndarray, int]]:
-    """The rows of each block, and its length."""
+def _blocks(lengths: np.ndarray, distinct: np.ndarray) -> list[tuple[np.ndarray, int]]:
+    """The rows of each block, and its length. Only `distinct` rows have nodes of their own, and need attention."""
+    lengths = lengths[distinct]
     raised = np.maximum(lengths, SHORT_ROW)
     block = np.log(raised.max() / raised) // np.log(BLOCK_SPREAD)
-    return [(np.flatnonzero(block == each), int(lengths[block == each].max())) for each in np.unique(block)]
+    return [(distinct[block == each], int(lengths[block == each].max())) for each in np.unique(block)]
 
 
 def pad(sequences: Sequence[Sequence[int]]) -> np.ndarray:

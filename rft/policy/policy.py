@@ -24,7 +24,7 @@ class Policy(nn.Module):
         self.model = model.eval()
         self.ranks, self.bf16, self.micro_batch_tokens = ranks, bf16, micro_batch_tokens
         self.head = Head(model.get_output_embeddings())
-        self.shares_prefixes = False
+        self.shares_prefixes = self.merges_responses = False
         self.compile_setting: bool | None = None
         self.rope_switch: int | None = None
         """Past this length, LongRoPE encodes all of a pass's positions in another way."""

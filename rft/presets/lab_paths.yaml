@@ -9,3 +9,4 @@ optim: {lr: 7e-4, decay: 0.5}
 eval: {every: 200}
 checkpoint: {every: 200}
 log: {samples_every: 200}
+compute: {merge_responses: true}

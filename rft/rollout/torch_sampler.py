@@ -11,6 +11,7 @@ from rft.policy import Policy, Response
 from rft.policy.cpu import decoding_linear, decoding_linears
 from rft.rollout.base import Request, Sampling
 from rft.rollout.decoders import Decoder, PlainDecoder, SharedPromptDecoder, shared_stem
+from rft.rollout.merging import LONGEST_MERGED, MergingDecoder
 from rft.rollout.replay import FixedShapeDecoder, accelerations
 from rft.scoring import score_distribution
 
@@ -70,7 +71,9 @@ class TorchSampler:
             return (total - torch.cuda.memory_allocated(self.device)) // 2
         return int((self.memory_gb or CPU_MEMORY_GB) * 2**30)
 
-    def _decoder(self) -> Decoder:
+    def _decoder(self, longest: int) -> Decoder:
+        if self.policy.merges_responses and self.policy.shares_prefixes and longest <= LONGEST_MERGED:
+            return MergingDecoder(self.policy)
         if self.accelerations:
             return FixedShapeDecoder(self.policy, self.accelerations)
         return (SharedPromptDecoder if self.policy.shares_prefixes else PlainDecoder)(self.policy)
@@ -84,7 +87,7 @@ class TorchSampler:
         scores = draws.new_zeros(*draws.shape, 3)
         live = torch.arange(len(draws), device=self.device)
         finished = torch.zeros_like(live, dtype=torch.bool)
-        decoder, head = self._decoder(), self.policy.head
+        decoder, head = self._decoder(max(map(len, prompts)) + budget), self.policy.head
 
         with self.policy.autocast(), decoding_linears(self.policy.model.base_model):
             output_layer = decoding_linear(*head.operands())

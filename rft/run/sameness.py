@@ -30,6 +30,7 @@ FREE_TO_CHANGE = (
     "compute.threads",
     "compute.compile",
     "compute.share_prefixes",
+    "compute.merge_responses",
     "compute.activation_checkpointing",
     "vllm.tensor_parallel",
     "vllm.memory_fraction",

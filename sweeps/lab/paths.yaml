@@ -1,5 +1,6 @@
 # The config that the sweeps on Paths share.
 base: lab_paths
+own_warm_start: true
 eval: {every: 2000}
 checkpoint: {every: 0}
 log: {samples_every: 0}

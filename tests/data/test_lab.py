@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from safetensors.torch import load_file
 from tiny import read_metrics
 
 from rft import UserError
@@ -123,6 +124,25 @@ def test_runs_that_start_together_warm_start_once(tmp_path, monkeypatch, caplog)
             action(thread)
     assert complete == [True] * 3
     assert caplog.text.count("warm-starting") == 1
+
+
+def test_own_warm_start_gives_each_seed_its_model_and_an_adapter_is_exported_onto_that_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("RFT_CACHE", str(tmp_path / "cache"))
+    brief = ["lab_paths", "paths.warm_start=20", "steps=1", "data.eval=[]", "lora.rank=2"]
+
+    def frozen_weight(seed, own):
+        run, exported = tmp_path / f"run-{seed}-{own}", tmp_path / f"model-{seed}-{own}"
+        assert main(["train", *brief, f"seed={seed}", f"own_warm_start={own}", f"out={run}"]) == 0
+        assert main(["export", str(next((run / "checkpoints").glob("step-*"))), str(exported)]) == 0
+        final, again = (
+            load_file(each / "model.safetensors")["model.norm.weight"] for each in (run / "model", exported)
+        )
+        assert final.equal(again)
+        return final
+
+    first = frozen_weight(0, "true")
+    assert first.equal(frozen_weight(1, "false"))
+    assert not first.equal(frozen_weight(1, "true"))
 
 
 def test_the_demo_trains_two_runs_and_draws_them(tmp_path, capsys, monkeypatch):

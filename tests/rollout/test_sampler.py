@@ -48,6 +48,30 @@ def test_greedy_sampling_equals_generate(tmp_path, architecture, changes):
     assert tokens_of(sample(policy_of(folder), Sampling(2, 12, temperature=0))) == expected
 
 
+@pytest.mark.parametrize(
+    ("architecture", "changes"), [("qwen2", {}), ("gpt2", {}), ("mistral", {"sliding_window": 4}), ("gemma2", GEMMA_2)]
+)
+def test_merged_responses_say_the_same_from_one_row_for_each_distinct_prefix(tmp_path, architecture, changes):
+    folder, sampling = save_tiny_model(tmp_path, architecture, **changes), Sampling(8, 10, temperature=0.7, top_k=2)
+    policy, rows = policy_of(folder, merge_responses=True), []
+    policy.model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: rows.append(len(ids[0])))
+    responses = sample(policy, sampling)
+
+    assert tokens_of(responses) == tokens_of(sample(policy_of(folder, share_prefixes=False), sampling))
+    expected = plain_scores(plain_model(folder), responses, 0.7).detach()
+    np.testing.assert_allclose(np.concatenate([r.scores for r in responses]).T, expected, atol=1e-4)
+    prefixes = [{(*r.prompt, *r.tokens[:said]) for r in responses if said < len(r.tokens)} for said in range(10)]
+    assert rows == [len(distinct) for distinct in prefixes if distinct]
+    assert sum(rows) < sum(map(len, tokens_of(responses)))
+
+
+def test_long_responses_are_not_merged(tiny_model):
+    policy, rows = policy_of(tiny_model, merge_responses=True), []
+    policy.model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: rows.append(len(ids[0])))
+    sample(policy, Sampling(3, 26, temperature=0), eos_ids=[])
+    assert set(rows[1:]) == {3 * len(PROMPTS)}
+
+
 @pytest.mark.parametrize("share_prefixes", [True, False])
 def test_the_samplers_scores_are_those_of_the_tempered_model(tiny_model, share_prefixes):
     responses = sample(policy_of(tiny_model, share_prefixes=share_prefixes), Sampling(6, 16, temperature=0.6))

@@ -1,6 +1,6 @@
 # Four tries for every contender: three learning rates around the best of a pilot on these seeds, and a decay over the whole run.
 base: ../paths.yaml
-set: {data.eval: [paths_dev]}
+set: {data.eval: [paths_dev], own_warm_start: false}
 runs:
   tune_half_grpo: {grid: {optim.lr: [2.5e-4, 3.5e-4, 5e-4]}}
   tune_half: {grid: {method.name: [track, entropic, pkpo], optim.lr: [1e-3, 1.4e-3, 2e-3]}}
