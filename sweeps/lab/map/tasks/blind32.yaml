@@ -1,0 +1,3 @@
+base: ../../paths.yaml
+steps: 400
+paths: {nodes: 32, hops: 4, skew: 3, guided: 0.05}

@@ -1,0 +1,5 @@
+base: ../../paths.yaml
+steps: 400
+model: lab:countdown
+reward: countdown
+data: {train: countdown, eval: [countdown_test]}

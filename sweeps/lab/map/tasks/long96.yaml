@@ -1,0 +1,3 @@
+base: ../../paths.yaml
+steps: 1500
+paths: {nodes: 96, hops: 6, warm_start: 2000}
