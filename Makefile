@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-ALL_EXPERIMENTS := headline entropy_dynamics flexible_control entropic steering pretrained benchmarks
+ALL_EXPERIMENTS := headline map entropy_dynamics flexible_control entropic steering pretrained benchmarks
 EXPERIMENTS ?= $(ALL_EXPERIMENTS)
 GSM8K ?= gsm8k_train
 RUNS := runs/lab_sweeps

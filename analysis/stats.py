@@ -80,6 +80,14 @@ def difference_of_seeds(values: Sequence[float], baseline: Sequence[float], same
     return Estimate(mean, mean - reach, mean + reach)
 
 
+def correlation(x: Sequence[float], y: Sequence[float]) -> Estimate:
+    """Pearson's, with Fisher's interval."""
+    from scipy.stats import pearsonr
+
+    result = pearsonr(x, y)
+    return Estimate(float(result.statistic), *map(float, result.confidence_interval()))
+
+
 def _freedom(terms: Sequence[tuple[float, int]]) -> float:
     """Satterthwaite's, of a sum of variances. A negative term can take it towards 0, and the quantile to infinity."""
     return max(sum(term for term, _ in terms) ** 2 / sum(term**2 / freedom for term, freedom in terms), 1)

@@ -17,6 +17,8 @@ flexible_control/tuning: *search
 steering/*tuning: *search
 "*/*tuning*": &thinned {keys: [entropy, reward, control/target, eval/*], every: 10}
 "*/pilot*": *thinned
+map/preview: {keys: [entropy, reward, zero_advantage_frac, eval/*]}
+map/*: *thinned
 
 headline/headline: {keys: [entropy, reward, control/target, control/alpha, eval/*], all_counts: true}
 

@@ -1,6 +1,6 @@
 """What the claims measure. Each effect is paired by seed, and has a 95% interval."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -86,6 +86,11 @@ def tuning_score(evaluation: Evaluation) -> float:
     """The mean of avg@k and pass@k."""
     samples = evaluation.exam.samples
     return float(np.mean([pass_at_k(evaluation.correct, samples, k) for k in (1, samples)]))
+
+
+def best_tried(arms: Sequence[Arm]) -> Arm:
+    """The setting that tuning chooses."""
+    return max(arms, key=lambda arm: sum(map(tuning_score, final_result(arm).evaluations.values())))
 
 
 def scored_on(arm: Arm, benchmark: str) -> Arm:
