@@ -79,7 +79,34 @@ def findings(results: Results) -> Findings:
     tables = [gain_table(tasks), preview_table(tasks), survey_table(results)]
     tables += [tuning_table(task.tried, f"tuning_{task.name}", task.name) for task in tasks if task.name != "plain40"]
     figure = plots.figure(*(gain_panel(tasks, *gap) for gap in GAPS.items()), shared_legend=True)
-    return Findings(claims, tables, {"map": figure}, "The map")
+    stalled = [task for task in tasks if task.name in ("dim32", "blind32")]
+    return Findings.join("The map", [Findings(claims, tables, {"map": figure}), higher_curve(results, stalled)])
+
+
+def higher_curve(results: Results, tasks: list[Task]) -> Findings:
+    """Added after tuning had shown that on these tasks the default curve lies below GRPO's own entropy."""
+    higher = [(task, results.arm(f"higher_{task.name}", "Track, twice the curve")) for task in tasks]
+    claims = [
+        Claim(
+            f"Where GRPO stalls badly, Track with twice its curve beats {tasks[0].arms[other].label} on both scores",
+            "ours",
+            "The difference of held-out scores.",
+            [
+                above(f"{metric} on {task.name}", gap(arm, task.arms[other]))
+                for task, arm in higher
+                for metric, gap in GAPS.items()
+            ],
+            "higher",
+            headline=True,
+            lab=LAB,
+        )
+        for other in ("grpo", "maxrl")
+    ]
+    panels = [
+        plots.curves(f"Entropy on {task.name} (nats)", [*task.arms.values(), arm], targets=False) for task, arm in higher
+    ]
+    tried = tuning_table(results.arms("higher_tune_"), "tuning_higher", "Higher curves on dim32")
+    return Findings(claims, [tried], {"higher": plots.figure(*panels, shared_legend=True)})
 
 
 def load_task(results: Results, name: str) -> Task:
