@@ -8,7 +8,7 @@ from scipy import stats
 from synthetic_runs import coverage
 
 from analysis.plots.series import smooth
-from analysis.stats import difference, mean_score, pass_at_k
+from analysis.stats import correlation, difference, mean_score, pass_at_k
 
 
 @pytest.mark.parametrize("samples", range(1, 9))
@@ -79,3 +79,10 @@ def test_smoothing_is_a_weighted_line_fit_and_keeps_a_line_straight():
     fits = [np.polyfit(steps - at, values, 1, w=np.exp(-0.25 * ((steps - at) / 4) ** 2))[1] for at in steps]
     assert smooth(pd.Series(values), 4).to_numpy() == pytest.approx(fits)
     assert smooth(pd.Series(2.0 * steps), 2).to_numpy() == pytest.approx(2.0 * steps)
+
+
+def test_a_correlation_has_fishers_interval():
+    x, y = np.random.default_rng(3).normal(size=(2, 7))
+    z, reach = np.arctanh(np.corrcoef(x, y)[0, 1]), 1.959964 / np.sqrt(7 - 3)
+    found = correlation(x, y)
+    assert (found.mean, found.low, found.high) == pytest.approx(np.tanh([z, z - reach, z + reach]))

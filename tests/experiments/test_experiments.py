@@ -4,11 +4,13 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 from synthetic_runs import write_bare_run, write_eval, write_lines
 from tiny import read_metrics, tiny_config, tiny_settings
 
+from analysis.findings.effects import best_tried
 from analysis.findings.experiment import Results, has_findings, load_findings
 from analysis.findings.pages import pages
 from analysis.packs import SUFFIX, read_pack, write_pack
@@ -18,6 +20,7 @@ from analysis.runs import load_runs
 from experiments import collect, probing
 from experiments.entropy_dynamics import first_order
 from experiments.flexible_control import schedule_effect, threshold_effect
+from experiments.map import findings as map_findings
 from experiments.pretrained import addition
 from rft import UserError, train
 from rft.commands import demo
@@ -84,9 +87,9 @@ def test_the_results_are_those_of_the_sweep_file(experiment, sweep, tmp_path, mo
         stored = stored_config(tmp_path).model_dump(mode="json")
         stored["method"] = build_algorithm(stored["method"]).resolved()
         planned = run.config.model_dump(mode="json")
-        for key in ("model", "seed", "steps", "reward", "method", "data", "rollout", "optim"):
+        for key in ("model", "seed", "own_warm_start", "paths", "steps", "reward", "method", "data", "rollout", "optim"):
             assert stored[key] == planned[key], f"{run.folder.name}: {key}"
-        assert (run.config.seed >= 100) == sweep.stem.endswith(("tuning", "gains", "pilot"))
+        assert (run.config.seed >= 100) == sweep.stem.endswith(("tuning", "gains", "pilot", "survey", "preview"))
 
 
 @pytest.mark.parametrize(
@@ -123,6 +126,24 @@ def test_the_headline_and_the_demo_use_the_setting_that_tuning_chose(method):
     assert min(rates) < best.settings["optim.lr"] < max(rates)
     if method in ("grpo", "track"):
         assert demo.RUNS[f"paths-{method}"]["optim.lr"] == best.settings["optim.lr"]
+
+
+@pytest.mark.parametrize("name", map_findings.TASKS)
+def test_the_map_reports_each_contenders_best_rate_and_none_lies_at_an_edge(name):
+    task = map_findings.load_task(Results(ROOT / "experiments/map/results"), name)
+    for method, reported in task.arms.items():
+        tried = [arm for arm in task.tried if arm.method == method]
+        best = max(tried, key=lambda arm: final_result(arm).scores(1).mean() + final_result(arm).scores(16).mean())
+        rates = [arm.settings["optim.lr"] for arm in tried]
+        assert min(rates) < reported.settings["optim.lr"] == best.settings["optim.lr"] < max(rates)
+        assert best_tried(tried) is best
+
+
+def test_a_sign_is_judged_on_tasks_that_its_line_was_not_fitted_to():
+    signs = np.array([0.0, 1, 2, 3])
+    assert map_findings.excess_errors(signs, 3 * signs) == pytest.approx([-6, -2, -2, -6])
+    # The first three lie on a line that gives the last 3, and their mean is 1.
+    assert map_findings.excess_errors(signs, np.array([0.0, 1, 2, -1]))[3] == pytest.approx(4 - 2)
 
 
 def test_results_are_small_name_a_clean_commit_and_hold_no_absolute_path():
