@@ -17,7 +17,7 @@ from analysis.results import final_result, select
 from analysis.stats import correlation, mean_of_seeds
 from analysis.tables import Cell, Column, Row, Table, estimate_cell, interval_note
 
-TASKS = ("taught32", "long96", "countdown", "plain40", "skewed32", "dim32", "blind32")
+TASKS = ("taught32", "countdown", "plain40", "skewed32", "dim32", "blind32")
 METHODS = ("grpo", "entropic", "track", "maxrl")
 GAPS = {"avg@16": avg_gap, "pass@16": pass_gap}
 LAB = "Paths and Countdown"
@@ -77,7 +77,8 @@ def findings(results: Results) -> Findings:
         *(predicts(tasks, name, sign) for name, sign in SIGNS.items()),
     ]
     tables = [gain_table(tasks), preview_table(tasks), survey_table(results)]
-    tables += [tuning_table(task.tried, f"tuning_{task.name}", task.name) for task in tasks if task.name != "plain40"]
+    tuned = [name for name in (*TASKS, "long96") if name != "plain40"]
+    tables += [tuning_table(results.arms(f"tune_{name}_"), f"tuning_{name}", name) for name in tuned]
     figure = plots.figure(*(gain_panel(tasks, *gap) for gap in GAPS.items()), shared_legend=True)
     stalled = [task for task in tasks if task.name in ("dim32", "blind32")]
     return Findings.join("The map", [Findings(claims, tables, {"map": figure}), higher_curve(results, stalled)])
@@ -174,7 +175,7 @@ def gain_table(tasks: list[Task]) -> Table:
     for task in tasks:
         grpo = task.arms["grpo"]
         for (metric, gap), k in zip(GAPS.items(), (1, 16), strict=True):
-            cells: dict[Column, Cell] = {("GRPO's", "score"): _percent(final_result(grpo).scores(k).mean(), 1)}
+            cells: dict[Column, Cell] = {("GRPO's", "score"): estimate_cell(final_result(grpo).estimate(k))}
             for arm in (task.arms[method] for method in METHODS[1:]):
                 cells["gain of", arm.label] = estimate_cell(gap(arm, grpo).estimate, final_result(arm), "+")
             rows.append(Row({"task": task.name, "metric": metric, "seeds": str(len(grpo.runs))}, cells))
@@ -201,5 +202,5 @@ def survey_table(results: Results) -> Table:
     return Table("survey", "The survey", list(rows[0].cells), rows, ["In percent, on the dev sets, with seed 100."])
 
 
-def _percent(share: float, decimals: int = 0) -> Cell:
-    return Cell(f"{100 * share:z.{decimals}f}", 100 * share)
+def _percent(share: float) -> Cell:
+    return Cell(f"{100 * share:z.0f}", 100 * share)
