@@ -11,13 +11,12 @@ DEV, TEST = "paths_dev", "paths_test"
 
 
 def findings(results: Results) -> Findings:
-    arms, rerun = contenders(results), contenders(Results(results.folder.with_name("rerun")))
+    arms = [scored_on(results.arm(name), TEST) for name in ("grpo", "entropic", "track", "maxrl", "pkpo")]
     grpo, entropic, track, maxrl, pkpo = arms
     early = stopped_early(results.arm("grpo"), DEV, TEST)
     controllers = entropic, track
     claims = [
         *(beats(arm, "a tuned GRPO", [grpo], headline=True) for arm in controllers),
-        *(beats(arm, "GRPO, from a second warm start,", rerun[:1], headline=True) for arm in rerun[1:3]),
         *(beats(arm, "GRPO stopped early on the dev set", [early]) for arm in controllers),
         *(beats(arm, "MaxRL and PKPO", [maxrl, pkpo], headline=True) for arm in controllers),
         Claim(
@@ -30,15 +29,10 @@ def findings(results: Results) -> Findings:
     ]
     tables = [
         score_table("scores", "At equal steps and equal tuning", grpo, [early, *arms[1:]]),
-        score_table("rerun", "The same sweep on a second CPU", rerun[0], rerun[1:]),
         tuning_table(results.arms("tune_")),
     ]
     figures = {"headline": plots.figure(*plots.entropy_and_scores(arms), shared_legend=True)}
     return Findings(claims, tables, figures, "Where GRPO stalls")
-
-
-def contenders(results: Results) -> list[Arm]:
-    return [scored_on(results.arm(name), TEST) for name in ("grpo", "entropic", "track", "maxrl", "pkpo")]
 
 
 def beats(arm: Arm, whom: str, others: list[Arm], headline: bool = False) -> Claim:
