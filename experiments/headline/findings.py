@@ -35,11 +35,11 @@ def findings(results: Results) -> Findings:
     return Findings(claims, tables, figures, "Where GRPO stalls")
 
 
-def beats(arm: Arm, whom: str, others: list[Arm], headline: bool = False) -> Claim:
+def beats(arm: Arm, whom: str, others: list[Arm], headline: bool = False, lab: str = "Paths") -> Claim:
     tests = [
         above(f"{metric} over {other.label}" if len(others) > 1 else metric, gap(arm, other))
         for other in others
         for metric, gap in (("avg@k", avg_gap), ("pass@k", pass_gap))
     ]
     text = f"{arm.label} beats {whom} on both avg@k and pass@k"
-    return Claim(text, "ours", "The difference of held-out scores.", tests, headline=headline, lab="Paths")
+    return Claim(text, "ours", "The difference of held-out scores.", tests, headline=headline, lab=lab)
