@@ -1,0 +1,10 @@
+# The rates beyond the edge of long96_tuning.yaml.
+base: tasks/long96.yaml
+set: {data.eval: [paths_dev]}
+runs:
+  tune_long96_grpo: {grid: {optim.lr: [2.8e-3]}}
+  tune_long96_entropic: {method.name: entropic, grid: {optim.lr: [2.8e-3]}}
+  tune_long96_track: {method.name: track, grid: {optim.lr: [2.8e-3]}}
+  tune_long96_maxrl: {method.name: maxrl, grid: {optim.lr: [2.8e-3]}}
+seeds: [100, 101]
+analysis: false
