@@ -1,10 +1,13 @@
-# Nothing here is tuned. EntroPIC has the lab's gains, scaled down for a target over three times as high.
-base: ../../../experiments/pretrained/addition.yaml
+# All take the rate that tuning.yaml chose for GRPO, and nothing else is tuned.
+base: ../addition.yaml
+set: {optim.lr: 5e-6}
 runs:
   smollm2_grpo:
-  smollm2_entropic:
+  smollm2_track:
+    method: {name: track, target: 0.6, relative: true}
+  smollm2_entropic:  # the lab's gains, scaled down for a target over three times as high
     method: {name: entropic, target: 0.6, relative: true, tau: 0.5, kp: 6, ki: 0.3, anti_windup: true}
-  smollm2_steer:
-    method: {name: steer, target: 0.6, relative: true}
-seeds: [0]
+  smollm2_clip_b: {method.name: clip_b}
+  smollm2_id: {method.name: id, optim.updates: 4}  # with one update, no threshold acts
+seeds: [0, 1, 2]
 analysis: false
