@@ -25,7 +25,7 @@ tables: install
 
 reproduce: install
 	$(if $(filter-out $(ALL_EXPERIMENTS),$(EXPERIMENTS)),$(error EXPERIMENTS must be among $(ALL_EXPERIMENTS)))
-	@echo "All experiments take an estimated 9 hours on two cores. Run this again to resume."
+	@echo "All experiments take an estimated 13 hours on two cores. Run this again to resume."
 	$(BIN)/python -m experiments.pretrained.addition runs/addition
 	$(MAKE) --jobs 1 $(addprefix reproduce-,$(EXPERIMENTS))
 	$(MAKE) tables figures

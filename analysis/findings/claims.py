@@ -1,4 +1,4 @@
-"""Claims, their tests, and the rule that turns intervals into a verdict. experiments/README.md states it in words."""
+"""Claims, their tests, and the rule that turns intervals into a verdict. experiments/method.md states it in words."""
 
 import math
 from collections.abc import Sequence

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from analysis import plots
-from analysis.arms import Arm
+from analysis.arms import Arm, spelt
 from analysis.findings.effects import stopped_early
 from analysis.findings.experiment import Findings, Results
 from analysis.findings.tables import score_table, tuning_table
@@ -22,10 +21,10 @@ def whole_field(results: Results, higher: Arm) -> Findings:
     one = {name: results.arm(f"field_{name}") for name in ON_POLICY}
     four = {name: results.arm(f"field_{name}_4") for name in FOUR_UPDATES}
     for arm in four.values():
-        arm.label += ", 4 updates"
+        arm.label += " (4 updates)"
     claims = [
         *(beats(arm, "a tuned GRPO", [grpo]) for arm in (entropic, one["clip_b"], one["clip_v"])),
-        *(beats(four[name], "a tuned GRPO with 4 updates", [four["grpo"]]) for name in ("id", "did", "od")),
+        *(beats(four[name], "a tuned GRPO (4 updates)", [four["grpo"]]) for name in ("id", "did", "od")),
         beats(higher, "PKPO", [one["pkpo"]]),
     ]
     early = stopped_early(results.arm("field_early"), DEV, TEST)
@@ -34,14 +33,16 @@ def whole_field(results: Results, higher: Arm) -> Findings:
         score_table("field", "The field on dim32", grpo, others),
         tuning_table(results.arms("tune_field_"), "tuning_field", "The rest of the field on dim32"),
     ]
-    return Findings(claims, tables, {"field": plots.figure(avg_against_pass([grpo, *others]))})
+    return Findings(claims, tables, {"field": lambda: avg_against_pass([grpo, *others])})
 
 
-def avg_against_pass(arms: Sequence[Arm]) -> plots.Panel:
-    def draw(axes: Axes) -> None:
-        for arm, pen in plots.legend_pens(axes, arms, markers=True).items():
-            x, y = (100 * np.mean(final_result(arm).scores(k)) for k in (1, 16))
-            axes.plot(x, y, pen.marker, color=pen.colour)
-        axes.set(title="Held-out pass@16 (%)", xlabel="held-out avg@16 (%)")
-
-    return draw
+def avg_against_pass(arms: Sequence[Arm]) -> Figure:
+    points = {arm: [100 * final_result(arm).scores(k).mean() for k in (1, 16)] for arm in arms}
+    pens = plots.assign_pens(arms)
+    figure = Figure(figsize=(7.2, 4), layout="constrained")
+    axes = figure.add_subplot(title="Held-out pass@16 on dim32 (%)", xlabel="held-out avg@16 (%)", xmargin=0.05)
+    # The legend's order is that of the points, from the top.
+    for arm in sorted(arms, key=lambda arm: -points[arm][1]):
+        axes.plot(*points[arm], pens[arm].marker, color=pens[arm].colour, markersize=8, label=spelt(arm.label))
+    figure.legend(loc="outside right center")
+    return figure

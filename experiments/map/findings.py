@@ -1,63 +1,22 @@
-"""On which tasks entropy control pays, and whether a short GRPO run tells."""
-
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+"""On which tasks entropy control pays."""
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from analysis import plots
 from analysis.arms import Arm
-from analysis.findings.claims import CORRELATION, POINTS, Claim, Effect, above, below
-from analysis.findings.effects import END, avg_gap, best_tried, mean, pass_gap, scored_on, steps_of
+from analysis.findings.claims import CORRELATION, POINTS, Claim, Effect, above
 from analysis.findings.experiment import Findings, Results
 from analysis.findings.tables import tuning_table
 from analysis.plots.style import GREY
-from analysis.results import final_result, select
+from analysis.results import final_result
 from analysis.stats import correlation, mean_of_seeds
 from analysis.tables import Cell, Column, Row, Table, estimate_cell, interval_note
-
-TASKS = ("taught32", "countdown", "plain40", "skewed32", "dim32", "blind32")
-METHODS = ("grpo", "entropic", "track", "maxrl")
-GAPS = {"avg@16": avg_gap, "pass@16": pass_gap}
-LAB = "Paths and Countdown"
-
-Gap = Callable[[Arm, Arm], Effect]
-Sign = Callable[[Arm], float]
-
-
-@dataclass(frozen=True)
-class Task:
-    name: str
-    preview: Arm
-    """100 steps of an untuned GRPO, on the tuning seeds and the dev set."""
-    tried: list[Arm]
-    arms: dict[str, Arm]
-
-    @property
-    def stall(self) -> float:
-        """From the tuning runs, so that it shares no noise with the gains."""
-        return never_solved(best_tried([arm for arm in self.tried if arm.method == "grpo"]))
-
-    def gain(self, gap: Gap, methods: Sequence[str] = ("entropic", "track"), over: str = "grpo") -> float:
-        return float(np.mean([gap(self.arms[method], self.arms[over]).estimate.mean for method in methods]))
-
-
-def never_solved(arm: Arm) -> float:
-    return float((final_result(arm).correct == 0).mean())
-
-
-def coverage_gained(arm: Arm) -> float:
-    (untrained,) = select([arm], 0).chosen[arm].values()
-    return float((untrained.correct == 0).mean()) - never_solved(arm)
-
-
-def entropy_left(arm: Arm) -> float:
-    last, first = mean("entropy", steps_of(arm, END)), mean("entropy", slice(1, 1))
-    return float(np.mean([last(run) / first(run) for run in arm.runs]))
-
-
-SIGNS = {"problems never solved": never_solved, "change in pass@16": coverage_gained, "entropy left": entropy_left}
+from experiments.map.field import whole_field
+from experiments.map.higher import higher_arms, higher_curve
+from experiments.map.signs import early_signs
+from experiments.map.tasks import GAPS, LAB, METHODS, TASKS, Gap, Task, load_task
 
 
 def findings(results: Results) -> Findings:
@@ -74,50 +33,16 @@ def findings(results: Results) -> Findings:
             headline=True,
             lab=LAB,
         ),
-        *(predicts(tasks, name, sign) for name, sign in SIGNS.items()),
     ]
-    tables = [gain_table(tasks), preview_table(tasks), survey_table(results)]
-    tuned = [name for name in (*TASKS, "long96") if name != "plain40"]
-    tables += [tuning_table(results.arms(f"tune_{name}_"), f"tuning_{name}", name) for name in tuned]
-    figure = plots.figure(*(gain_panel(tasks, *gap) for gap in GAPS.items()), shared_legend=True)
-    stalled = [task for task in tasks if task.name in ("dim32", "blind32")]
-    return Findings.join("The map", [Findings(claims, tables, {"map": figure}), higher_curve(results, stalled)])
-
-
-def higher_curve(results: Results, tasks: list[Task]) -> Findings:
-    """Added after tuning had shown that on these tasks the default curve lies below GRPO's own entropy."""
-    higher = [(task, results.arm(f"higher_{task.name}", "Track, twice the curve")) for task in tasks]
-    claims = [
-        Claim(
-            f"Where GRPO stalls badly, Track with twice its curve beats {tasks[0].arms[other].label} on both scores",
-            "ours",
-            "The difference of held-out scores.",
-            [
-                above(f"{metric} on {task.name}", gap(arm, task.arms[other]))
-                for task, arm in higher
-                for metric, gap in GAPS.items()
-            ],
-            "higher",
-            headline=True,
-            lab=LAB,
-        )
-        for other in ("grpo", "maxrl")
+    tried = [tuning_table(task.tried, f"tuning_{task.name}", task.name) for task in tasks if task.name != "plain40"]
+    higher = higher_arms(results, tasks)
+    parts = [
+        Findings(claims, [gain_table(tasks), *tried], {"map": lambda: gain_figure(tasks, higher)}),
+        early_signs(results, tasks),
+        higher_curve(results, higher),
+        whole_field(results, next(arm for task, arm in higher if task.name == "dim32")),
     ]
-    panels = [
-        plots.curves(f"Entropy on {task.name} (nats)", [*task.arms.values(), arm], targets=False) for task, arm in higher
-    ]
-    tried = tuning_table(results.arms("higher_tune_"), "tuning_higher", "Higher curves on dim32")
-    return Findings(claims, [tried], {"higher": plots.figure(*panels, shared_legend=True)})
-
-
-def load_task(results: Results, name: str) -> Task:
-    preview = results.arm(f"preview_{name}")
-    if name == "plain40":
-        headline = Results(results.folder.parents[1] / "headline/results")
-        arms = {method: scored_on(headline.arm(method), "paths_test") for method in METHODS}
-        return Task(name, preview, headline.arms("tune_"), arms)
-    arms = {method: results.arm(f"{name}_{method}") for method in METHODS}
-    return Task(name, preview, results.arms(f"tune_{name}_"), arms)
+    return Findings.join("The map", parts)
 
 
 def beats_on_average(tasks: list[Task], method: str, other: str) -> Claim:
@@ -128,46 +53,11 @@ def beats_on_average(tasks: list[Task], method: str, other: str) -> Claim:
     arms = tasks[0].arms
     text = f"On an average task, {arms[method].label} beats a tuned {arms[other].label} on both avg@k and pass@k"
     how = "The mean difference of held-out scores, with its interval over tasks."
-    return Claim(text, "ours", how, tests, "map", headline=method == "track", lab=LAB)
+    return Claim(text, "ours", how, tests, "map", headline=other == "grpo", lab=LAB)
 
 
 def stall_against_gain(tasks: list[Task], gap: Gap) -> Effect:
     return Effect(correlation([task.stall for task in tasks], [task.gain(gap) for task in tasks]), CORRELATION)
-
-
-def predicts(tasks: list[Task], name: str, sign: Sign) -> Claim:
-    signs = np.array([sign(task.preview) for task in tasks])
-    tests = [
-        below(metric, Effect(mean_of_seeds(excess_errors(signs, np.array([t.gain(gap) for t in tasks]))), POINTS))
-        for metric, gap in GAPS.items()
-    ]
-    text = f"The {name} after 100 steps of GRPO can predict what the controllers gain"
-    how = "Each task's gain is predicted by a line fitted to the other tasks. Its error, minus that of their mean."
-    return Claim(text, "ours", how, tests, lab=LAB)
-
-
-def excess_errors(signs: np.ndarray, gains: np.ndarray) -> list[float]:
-    """For each task: the error of a line through the others, minus the error of their mean."""
-    excess = []
-    for held_out, (sign, gain) in enumerate(zip(signs, gains, strict=True)):
-        other_signs, other_gains = np.delete(signs, held_out), np.delete(gains, held_out)
-        predicted = np.polyval(np.polyfit(other_signs, other_gains, 1), sign)
-        excess.append(float(abs(predicted - gain) - abs(other_gains.mean() - gain)))
-    return excess
-
-
-def gain_panel(tasks: list[Task], metric: str, gap: Gap) -> plots.Panel:
-    def draw(axes: Axes) -> None:
-        x = np.array([100 * task.stall for task in tasks])
-        pens = plots.legend_pens(axes, [tasks[0].arms[method] for method in METHODS[1:]], markers=True)
-        for number, (method, pen) in enumerate(zip(METHODS[1:], pens.values(), strict=True)):
-            estimates = [gap(task.arms[method], task.arms["grpo"]).estimate for task in tasks]
-            y, low, high = 100 * np.array([[e.mean, e.low, e.high] for e in estimates]).T
-            axes.errorbar(x + 0.5 * (number - 1), y, [y - low, high - y], fmt=pen.marker, color=pen.colour)
-        axes.axhline(0, color=GREY, linewidth=0.8, zorder=0)
-        axes.set(title=f"Gain over GRPO in {metric} (points)", xlabel="problems that GRPO never solves (%)")
-
-    return draw
 
 
 def gain_table(tasks: list[Task]) -> Table:
@@ -183,24 +73,25 @@ def gain_table(tasks: list[Task]) -> Table:
     return Table("gains", "Gains over a tuned GRPO", list(rows[0].cells), rows, [note])
 
 
-def preview_table(tasks: list[Task]) -> Table:
-    rows = []
-    for task in tasks:
-        cells = {("tuned:", "problems never solved"): _percent(task.stall)}
-        cells |= {("100 steps:", name): _percent(sign(task.preview)) for name, sign in SIGNS.items()}
-        rows.append(Row({"task": task.name}, cells))
-    note = "In percent, on the dev sets, with the tuning seeds."
-    return Table("previews", "What GRPO shows", list(rows[0].cells), rows, [note])
+def gain_figure(tasks: list[Task], higher: list[tuple[Task, Arm]]) -> Figure:
+    figure = plots.figure(*(gain_panel(tasks, higher, *gap) for gap in GAPS.items()), shared_legend=True)()
+    figure.set_size_inches(10.2, 3.4)
+    return figure
 
 
-def survey_table(results: Results) -> Table:
-    arms = {name.removeprefix("survey_"): results.arm(name) for name in results.runs if name.startswith("survey_")}
-    rows = []
-    for name, arm in sorted(arms.items(), key=lambda item: never_solved(item[1])):
-        shares = {"avg@16": final_result(arm).scores(1).mean(), "problems never solved": never_solved(arm)}
-        rows.append(Row({"task": name}, {("GRPO's", key): _percent(share) for key, share in shares.items()}))
-    return Table("survey", "The survey", list(rows[0].cells), rows, ["In percent, on the dev sets, with seed 100."])
+def gain_panel(tasks: list[Task], higher: list[tuple[Task, Arm]], metric: str, gap: Gap) -> plots.Panel:
+    series = [*([(task, task.arms[method]) for task in tasks] for method in METHODS[1:]), higher]
 
+    def draw(axes: Axes) -> None:
+        places = {task.name: place for place, task in enumerate(tasks)}
+        pens = plots.legend_pens(axes, [pairs[0][1] for pairs in series], markers=True)
+        for number, (pairs, pen) in enumerate(zip(series, pens.values(), strict=True)):
+            x = [places[task.name] + 0.18 * (number - 1) for task, _ in pairs]
+            estimates = [gap(arm, task.arms["grpo"]).estimate for task, arm in pairs]
+            y, low, high = 100 * np.array([[e.mean, e.low, e.high] for e in estimates]).T
+            axes.errorbar(x, y, [y - low, high - y], fmt=pen.marker, color=pen.colour, markersize=4, linewidth=1)
+        axes.axhline(0, color=GREY, linewidth=0.8, zorder=0)
+        axes.set_xticks(range(len(tasks)), [f"{task.stall:.0%}\n{task.name}" for task in tasks])
+        axes.set(title=f"Gain in {metric} (points)", xlabel="problems that a tuned GRPO never solves")
 
-def _percent(share: float) -> Cell:
-    return Cell(f"{100 * share:z.0f}", 100 * share)
+    return draw

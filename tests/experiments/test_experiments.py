@@ -20,7 +20,9 @@ from analysis.runs import load_runs
 from experiments import collect, probing
 from experiments.entropy_dynamics import first_order
 from experiments.flexible_control import schedule_effect, threshold_effect
-from experiments.map import findings as map_findings
+from experiments.map.field import FOUR_UPDATES, ON_POLICY
+from experiments.map.signs import excess_errors
+from experiments.map.tasks import TASKS, load_task
 from experiments.pretrained import addition
 from rft import UserError, train
 from rft.commands import demo
@@ -70,7 +72,7 @@ def test_score_tables_have_the_seeds_that_the_rule_names(found):
     for experiment, findings in found.items():
         for table in findings.tables:
             if "tuning" not in table.name and "seeds" in table.rows[0].labels:
-                expected = "1" if experiment.name == "pretrained" else "3" if table.name == "filter" else "5"
+                expected = "3" if experiment.name == "pretrained" or table.name == "filter" else "5"
                 assert {row.labels["seeds"] for row in table.rows} == {expected}, table.name
 
 
@@ -87,9 +89,20 @@ def test_the_results_are_those_of_the_sweep_file(experiment, sweep, tmp_path, mo
         stored = stored_config(tmp_path).model_dump(mode="json")
         stored["method"] = build_algorithm(stored["method"]).resolved()
         planned = run.config.model_dump(mode="json")
-        for key in ("model", "seed", "own_warm_start", "paths", "steps", "reward", "method", "data", "rollout", "optim"):
+        for key in (
+            "model",
+            "seed",
+            "own_warm_start",
+            "paths",
+            "steps",
+            "reward",
+            "method",
+            "data",
+            "rollout",
+            "optim",
+        ):
             assert stored[key] == planned[key], f"{run.folder.name}: {key}"
-        assert (run.config.seed >= 100) == sweep.stem.endswith(("tuning", "gains", "pilot", "survey", "preview"))
+        assert (run.config.seed >= 100) == bool(re.search("tuning|gains|pilot|survey|preview", sweep.stem))
 
 
 @pytest.mark.parametrize(
@@ -128,9 +141,9 @@ def test_the_headline_and_the_demo_use_the_setting_that_tuning_chose(method):
         assert demo.RUNS[f"paths-{method}"]["optim.lr"] == best.settings["optim.lr"]
 
 
-@pytest.mark.parametrize("name", map_findings.TASKS)
+@pytest.mark.parametrize("name", TASKS)
 def test_the_map_reports_each_contenders_best_rate_and_none_lies_at_an_edge(name):
-    task = map_findings.load_task(Results(ROOT / "experiments/map/results"), name)
+    task = load_task(Results(ROOT / "experiments/map/results"), name)
     for method, reported in task.arms.items():
         tried = [arm for arm in task.tried if arm.method == method]
         best = max(tried, key=lambda arm: final_result(arm).scores(1).mean() + final_result(arm).scores(16).mean())
@@ -139,11 +152,26 @@ def test_the_map_reports_each_contenders_best_rate_and_none_lies_at_an_edge(name
         assert best_tried(tried) is best
 
 
+@pytest.mark.parametrize(
+    ("experiment", "name"),
+    [
+        *(("map", f"field_{name}") for name in (*ON_POLICY, *(f"{method}_4" for method in FOUR_UPDATES))),
+        ("pretrained", "smollm2_grpo"),
+    ],
+)
+def test_the_field_and_the_pretrained_grpo_have_their_best_rate_and_none_lies_at_an_edge(experiment, name):
+    folder = ROOT / "experiments" / experiment / "results"
+    tuning, reported = ("field_tuning", "field") if experiment == "map" else ("tuning", "controllers")
+    tried = Results(folder / (tuning + SUFFIX)).arms(f"tune_{name}_lr")
+    rates, rate = [arm.settings["optim.lr"] for arm in tried], best_tried(tried).settings["optim.lr"]
+    assert min(rates) < Results(folder / (reported + SUFFIX)).arm(name).settings["optim.lr"] == rate < max(rates)
+
+
 def test_a_sign_is_judged_on_tasks_that_its_line_was_not_fitted_to():
     signs = np.array([0.0, 1, 2, 3])
-    assert map_findings.excess_errors(signs, 3 * signs) == pytest.approx([-6, -2, -2, -6])
+    assert excess_errors(signs, 3 * signs) == pytest.approx([-6, -2, -2, -6])
     # The first three lie on a line that gives the last 3, and their mean is 1.
-    assert map_findings.excess_errors(signs, np.array([0.0, 1, 2, -1]))[3] == pytest.approx(4 - 2)
+    assert excess_errors(signs, np.array([0.0, 1, 2, -1]))[3] == pytest.approx(4 - 2)
 
 
 def test_results_are_small_name_a_clean_commit_and_hold_no_absolute_path():
