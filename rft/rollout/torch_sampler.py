@@ -51,9 +51,10 @@ class TorchSampler:
         head_dim = getattr(config, "head_dim", None) or config.hidden_size // heads
         kv_width = (getattr(config, "num_key_value_heads", None) or heads) * head_dim
         token_bytes = config.num_hidden_layers * kv_width * (4 + (2 if self.policy.bf16 else 4))
-        prompt_bytes = token_bytes * max(len(request.prompt) for request in requests)
+        longest_prompt = max(len(request.prompt) for request in requests)
+        prompt_bytes = token_bytes * longest_prompt
         row_bytes = token_bytes * sampling.max_new_tokens + VOCABULARY_SIZED_TENSORS * 4 * config.vocab_size
-        if not self.policy.shares_prefixes:
+        if not self.policy.shares_prefixes or self._merges(longest_prompt + sampling.max_new_tokens):
             row_bytes += prompt_bytes
         budget = self._budget_bytes()
         samples = min(max((budget - prompt_bytes) // row_bytes, 1), sampling.samples)
@@ -71,8 +72,11 @@ class TorchSampler:
             return (total - torch.cuda.memory_allocated(self.device)) // 2
         return int((self.memory_gb or CPU_MEMORY_GB) * 2**30)
 
+    def _merges(self, longest: int) -> bool:
+        return self.policy.merges_responses and self.policy.shares_prefixes and longest <= LONGEST_MERGED
+
     def _decoder(self, longest: int) -> Decoder:
-        if self.policy.merges_responses and self.policy.shares_prefixes and longest <= LONGEST_MERGED:
+        if self._merges(longest):
             return MergingDecoder(self.policy)
         if self.accelerations:
             return FixedShapeDecoder(self.policy, self.accelerations)

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from rft.config import Config
+from rft.errors import UserError
 from rft.evaluation.evaluator import Evaluator
 from rft.methods.algorithm import Algorithm
 from rft.methods.base import Rollout
@@ -157,6 +158,7 @@ class Trainer:
             "initial_entropy": self.initial_entropy,
             "method": self.algorithm.state_dict(),
             "has_critic": self.critic is not None,
+            "warm_start_seed": self.config.warm_start_seed,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -166,6 +168,12 @@ class Trainer:
     def branch_from(self, checkpoint: Path) -> None:
         """Takes another run's weights, optimiser and data position, and its critic if both have one."""
         state = load_checkpoint(checkpoint, self.optimizer.tensors(), self.policy.ranks)
+        theirs, ours = state.get("warm_start_seed", 0), self.config.warm_start_seed
+        if theirs != ours and self.config.model.startswith("lab:"):
+            raise UserError(
+                f"init_from: {checkpoint} grew from the warm start of seed {theirs}, and this run has that of seed "
+                f"{ours}. Set own_warm_start=true seed={theirs}"
+            )
         self.stream.position = state["position"]
         if self.critic and state.get("has_critic"):
             load_checkpoint(checkpoint, self.critic.tensors(), self.policy.ranks)

@@ -126,7 +126,7 @@ def test_runs_that_start_together_warm_start_once(tmp_path, monkeypatch, caplog)
     assert caplog.text.count("warm-starting") == 1
 
 
-def test_own_warm_start_gives_each_seed_its_model_and_an_adapter_is_exported_onto_that_one(tmp_path, monkeypatch):
+def test_own_warm_start_gives_each_seed_its_model_which_exports_and_branches_keep(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("RFT_CACHE", str(tmp_path / "cache"))
     brief = ["lab_paths", "paths.warm_start=20", "steps=1", "data.eval=[]", "lora.rank=2"]
 
@@ -143,6 +143,11 @@ def test_own_warm_start_gives_each_seed_its_model_and_an_adapter_is_exported_ont
     first = frozen_weight(0, "true")
     assert first.equal(frozen_weight(1, "false"))
     assert not first.equal(frozen_weight(1, "true"))
+
+    branch = ["train", *brief, "own_warm_start=true", f"init_from={tmp_path / 'run-1-true'}"]
+    assert main([*branch, "seed=1", f"out={tmp_path / 'same'}"]) == 0
+    assert main([*branch, "seed=0", f"out={tmp_path / 'other'}"]) == 2
+    assert "grew from the warm start of seed 1" in capsys.readouterr().err
 
 
 def test_the_demo_trains_two_runs_and_draws_them(tmp_path, capsys, monkeypatch):

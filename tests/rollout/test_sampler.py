@@ -65,6 +65,16 @@ def test_merged_responses_say_the_same_from_one_row_for_each_distinct_prefix(tmp
     assert sum(rows) < sum(map(len, tokens_of(responses)))
 
 
+def test_the_budget_counts_a_prompt_in_each_merged_row(tiny_model):
+    policy, rows = policy_of(tiny_model, merge_responses=True), []
+    policy.model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: rows.append(len(ids[0])))
+    cache_of_four_rows = 4 * (28 + 3) * (2 * 2 * 16 * 4)
+    sampler = TorchSampler(policy, EOS_IDS, memory_gb=cache_of_four_rows / 2**30)
+    (group,) = sampler.sample([Request([1] * 28, 0)], Sampling(16, 3))
+    assert len(group) == 16
+    assert max(rows) <= 4
+
+
 def test_long_responses_are_not_merged(tiny_model):
     policy, rows = policy_of(tiny_model, merge_responses=True), []
     policy.model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: rows.append(len(ids[0])))

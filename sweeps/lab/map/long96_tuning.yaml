@@ -1,4 +1,4 @@
-# The first two rates of every contender. This task has no reported runs.
+# The first two rates of every contender. long96_tuning_edge.yaml has the third.
 base: tasks/long96.yaml
 set: {data.eval: [paths_dev]}
 runs:
