@@ -12,7 +12,7 @@ from analysis.runs import SEED_IN_NAME, Run, UserError, log
 OPERATIONAL_KEYS = (
     *("seed", "out", "data.eval", "eval.every", "optim.micro_batch_tokens", "rollout.memory_gb"),
     *("compute.device", "compute.threads", "compute.compile", "compute.share_prefixes"),
-    "compute.activation_checkpointing",
+    *("compute.activation_checkpointing", "compute.merge_responses"),
     *("grader.workers", "grader.timeout", "grader.memory_mb"),
     *("vllm.tensor_parallel", "vllm.memory_fraction", "vllm.sleep", "vllm.max_gap"),
 )
