@@ -6,6 +6,8 @@ The names in `__all__` are the public API. Everything else may change between re
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from rft import lab
+
 if TYPE_CHECKING:
     from rft.config import Config
     from rft.errors import UserError
@@ -34,6 +36,8 @@ __all__ = [
     "score_logits",
     "train",
 ]
+
+lab.register()
 
 _HOMES = ("errors", "config", "reward.extract", "scoring", "methods.base", "methods.grpo", "presets", "training.loop")
 

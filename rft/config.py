@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from rft.lab.settings import LabSettings
 from rft.settings import Settings, parse_override, typed
 
 
@@ -153,21 +154,6 @@ class EvalSettings(Settings):
     """Use only the first problems of each set."""
 
 
-class PathsSettings(Settings):
-    nodes: Annotated[int, Field(ge=16, le=512)] = 40
-    """The lab task Paths: the nodes of its graph."""
-    edges: Annotated[int, Field(ge=2, le=15)] = 4
-    """The edges out of each node."""
-    hops: Annotated[int, Field(ge=2, le=32)] = 5
-    """The longest path that counts. `rollout.max_new_tokens` must be at least as large."""
-    skew: Annotated[float, Field(ge=0, le=10)] = 1.5
-    """The warm start's walks take a node's edges in proportion to 1 / rank^skew."""
-    guided: Annotated[float, Field(ge=0, le=1)] = 0.2
-    """The share of the warm start's demonstrations that follow a shortest path."""
-    warm_start: Annotated[int, Field(ge=20)] = 600
-    """The warm start's steps."""
-
-
 class GraderSettings(Settings):
     workers: PositiveInt = 2
     """math-verify processes on each rank."""
@@ -245,15 +231,13 @@ class WandbSettings(Settings):
     """A sweep sets its own name here."""
 
 
-class Config(Settings):
+class Config(LabSettings):
     model: Name
-    """A Hub id, a folder, or a lab model (`lab:countdown`, `lab:sums`, `lab:paths`, `lab:chatty`)."""
+    """A Hub id, a folder, or a lab model, as `lab:TASK`."""
     out: Name
     """The run folder."""
     seed: NonNegativeInt = 0
     """Decides the order of the data and every sample."""
-    own_warm_start: bool = False
-    """The seed also decides a lab model's warm start. Otherwise all seeds start from the model of seed 0."""
     steps: PositiveInt = 100
     """The number of rollouts."""
     reward: Name | list[Name] = "math"
@@ -271,7 +255,6 @@ class Config(Settings):
     optim: OptimSettings = OptimSettings()
     lora: LoraSettings = LoraSettings()
     eval: EvalSettings = EvalSettings()
-    paths: PathsSettings = PathsSettings()
     grader: GraderSettings = GraderSettings()
     compute: ComputeSettings = ComputeSettings()
     vllm: VllmSettings = VllmSettings()
@@ -279,10 +262,6 @@ class Config(Settings):
     checkpoint: CheckpointSettings = CheckpointSettings()
     log: LogSettings = LogSettings()
     wandb: WandbSettings = WandbSettings()
-
-    @property
-    def warm_start_seed(self) -> int:
-        return self.seed if self.own_warm_start else 0
 
     @property
     def all_rewards(self) -> list[str]:

@@ -86,7 +86,7 @@ def test_presets_leave_the_published_defaults_alone(preset):
         ("data.train=missing.jsonl", ["missing.jsonl"]),
         ("model=./missing", ["no folder ./missing"]),
         ("model=.", ["cannot load", "save_pretrained"]),
-        ("model=lab:chess", ["chess", "countdown"]),
+        ("model=lab:chess", ["lab:chess", "lab:countdown"]),
         ("init_from=.", ["init_from"]),
         ("reward=maths", ["maths", "math"]),
         ("steps", ["key=value"]),

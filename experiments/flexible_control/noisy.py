@@ -6,7 +6,7 @@ rewards add it. The trainer seeds `random` at each step.
 
 import random
 
-from rft.data.lab.arithmetic import verify_countdown
+from rft.lab.arithmetic import verify_countdown
 
 
 def half(completion: str, answer: str) -> float:

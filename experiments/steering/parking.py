@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from experiments.probing import record
-from rft.data.lab.chatty import ANSWER_LENGTH
+from rft.lab.chatty import ANSWER_LENGTH
 from rft.training.trainer import Trainer
 
 HOLD = {"name": "track", "target": 1, "relative": True}

@@ -80,7 +80,7 @@ def _evalsets(subject: Subject, sources: list[str], protocol: str | None, overri
     evalsets: dict[str, EvalSet] = {}
     for source in sources:
         reading = options.model_dump(include=READING)
-        data = load_problems_for(options.all_rewards[:1], source, or_usual=or_usual, paths=options.paths, **reading)
+        data = load_problems_for(options.all_rewards[:1], source, or_usual=or_usual, settings=options, **reading)
         name = (
             f"{data.name}_first{options.limit}" if options.limit and options.limit < len(data.problems) else data.name
         )

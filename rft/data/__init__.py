@@ -1,4 +1,4 @@
-"""Sets of problems: the user's files, sets on the Hub, and the lab's tasks."""
+"""Sets of problems: the user's files, and registered sets."""
 
 from rft.data.load import load_problems
 from rft.data.overlap import find_overlap

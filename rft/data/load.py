@@ -6,19 +6,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from rft.config import PathsSettings
 from rft.data.benchmarks import LAYOUTS
 from rft.data.columns import ANSWER_COLUMNS, PROMPT_COLUMNS, RowReader, header_names
 from rft.data.hub import HUB_SETS, HubSet, read_hub_rows
-from rft.data.lab import LAB_SETS, lab_problems
 from rft.data.problems import Problem, ProblemSet, collect
 from rft.data.readers import read_rows
 from rft.data.splits import SPLITS
 from rft.errors import UserError, suggest
+from rft.registry import PROBLEMS
+from rft.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-REGISTERED = (*HUB_SETS, *SPLITS, *LAYOUTS, *LAB_SETS)
+REGISTERED = (*HUB_SETS, *SPLITS, *LAYOUTS, *PROBLEMS)
 
 _NAMED_FILE = re.compile(r"([\w.-]+)=(.+)", re.ASCII)
 _SPLIT_NAME = re.compile(r"(train|test|dev|eval|val|valid|validation|data)(-\d+-of-\d+.*)?", re.I)
@@ -30,7 +30,7 @@ def load_problems(
     answer_column: str | None = None,
     *,
     or_usual: bool = False,
-    paths: PathsSettings | None = None,
+    settings: Settings | None = None,
     keep_columns: bool = False,
     needs_answer: bool = True,
     skip_blank: bool = False,
@@ -42,8 +42,8 @@ def load_problems(
     With `or_usual`, a file that lacks them is read by the usual names.
     With `keep_columns`, the problems of a file or a Hub table carry their rows.
     """
-    if source in LAB_SETS:
-        numbered = enumerate(lab_problems(source, paths), 1)
+    if source in PROBLEMS:
+        numbered = enumerate(PROBLEMS[source].make(settings), 1)
         return collect(source, source, ((f"row {number}", Problem(*pair)) for number, pair in numbered))
     if source in HUB_SETS:
         return collect(source, source, _hub_problems(source, HUB_SETS[source], keep_columns))

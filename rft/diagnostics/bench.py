@@ -17,9 +17,9 @@ import transformers
 from torch import Tensor
 
 from rft.config import Config
-from rft.data.lab.arithmetic import WORDS
 from rft.files import write_json
-from rft.policy.lab import lab_tokenizer
+from rft.lab.arithmetic import WORDS
+from rft.lab.model import lab_tokenizer
 from rft.presets import load_config
 from rft.rollout.collector import Collector, Group
 from rft.sweep.memory import Shape

@@ -7,9 +7,9 @@ from typing import Any
 
 from rft.data import Problem, ProblemSet
 from rft.data.benchmarks import LAYOUTS
-from rft.data.lab import LAB_SETS
 from rft.evaluation.options import SAMPLING, Options
 from rft.files import write_json, write_jsonl
+from rft.registry import PROBLEMS
 from rft.reward import Verdict
 
 FORMAT = 1
@@ -45,7 +45,7 @@ class EvalSet:
             return LAYOUTS[self.data.name].reward
         if self.options.all_rewards:
             return self.options.all_rewards[0]
-        return LAB_SETS[self.data.name][0] if self.data.name in LAB_SETS else "math"
+        return PROBLEMS[self.data.name].reward if self.data.name in PROBLEMS else "math"
 
     @property
     def instruction(self) -> str | None:

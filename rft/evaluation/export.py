@@ -17,7 +17,7 @@ def export_checkpoint(checkpoint: Path, folder: Path) -> None:
     config, ranks = stored_config(run), Ranks(torch.device("cpu"))
     # Adapters need the weights that they were trained on. Otherwise only the architecture and the tokenizer count.
     has_own = (run / "model").is_dir() and not config.lora.rank
-    source = resolve_model(str(run) if has_own else config.model, config.paths, config.warm_start_seed)
+    source = resolve_model(str(run) if has_own else config.model, config)
     policy = load_policy(source, ComputeSettings(share_prefixes=False), ranks, longest=0, lora=config.lora)
     weights = {f"weight/{name}": weight.detach() for name, weight in policy.trained_parameters().items()}
     load_checkpoint(checkpoint, weights, ranks)

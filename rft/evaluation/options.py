@@ -12,7 +12,6 @@ from rft.config import (
     Config,
     GraderSettings,
     Name,
-    PathsSettings,
     TemplateOptions,
     TopP,
     VllmSettings,
@@ -20,13 +19,14 @@ from rft.config import (
 )
 from rft.errors import UserError, suggest
 from rft.evaluation.protocols import PROTOCOLS
+from rft.lab.settings import LabSettings
 from rft.reward.code.sandbox import Limits
-from rft.settings import Settings
 
 SAMPLING = ("max_new_tokens", "temperature", "top_p", "top_k")
 
 
-class Options(Settings):
+class Options(LabSettings):
+    own_warm_start: bool = False
     samples: PositiveInt = 8
     """Responses to each problem."""
     limit: PositiveInt | None = None
@@ -72,7 +72,6 @@ class Options(Settings):
     memory_gb: PositiveFloat | None = None
     """The torch sampler's budget for its cache and logits."""
     grader: GraderSettings = GraderSettings()
-    paths: PathsSettings = PathsSettings()
     sandbox: Limits = Limits()
     compute: ComputeSettings = ComputeSettings()
     vllm: VllmSettings = VllmSettings()

@@ -30,7 +30,7 @@ def evaluate(subject: Subject, evalsets: list[EvalSet], folder: Path, regrade: b
         if not ranks.leader:
             held.callback(logging.disable, logging.root.manager.disable)
             logging.disable(logging.WARNING)
-        source = ranks.on_leader(lambda: resolve_model(subject.source, options.paths))
+        source = ranks.on_leader(lambda: resolve_model(subject.source, options))
         weights = ranks.on_leader(lambda: weights_id(source))
         stores = [Store(folder, evalset, weights) for evalset in evalsets]
         for store in stores:

@@ -5,10 +5,10 @@ import re
 from rft.config import READING
 from rft.data import Problem, ProblemSet, find_overlap, load_problems
 from rft.data.golds import alternatives, boxed_answer
-from rft.data.lab import LAB_SETS
 from rft.data.rows import cell, find_column
 from rft.errors import UserError
 from rft.evaluation.evalset import EvalSet
+from rft.registry import PROBLEMS
 
 TRAINING_SPLITS = {"gsm8k": "gsm8k_train", "dapo500": "dapo_train"}
 SOLUTION_COLUMNS = ("solution", "completion", "response", "answer")
@@ -24,7 +24,7 @@ def worked_examples(evalset: EvalSet) -> list[tuple[str, str]]:
         return []
     if not (source := options.shots_from or TRAINING_SPLITS.get(scored.name)):
         raise UserError(f"--shots: {scored.name} has no training split. Name a set of examples with --shots-from")
-    if evalset.reward == "code" or source in LAB_SETS:
+    if evalset.reward == "code" or source in PROBLEMS:
         raise UserError(f"--shots: {source} holds what a reply is checked against, but no replies to show")
     data = load_problems(source, or_usual=True, keep_columns=True, **options.model_dump(include=READING))
     unseen = _outside(data, scored)[: options.shots]

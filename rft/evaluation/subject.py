@@ -9,10 +9,10 @@ from typing import Any
 from rft.errors import UserError, suggest
 from rft.evaluation.options import options_of
 from rft.presets import load_config
+from rft.registry import MODELS
 from rft.run.folder import checkpoints_of, read_record
 from rft.run.sameness import stored_config
 
-LAB_PRESETS = {"lab:countdown": "lab", "lab:sums": "lab_sums", "lab:paths": "lab_paths", "lab:chatty": "lab_chatty"}
 MODEL_SUFFIXES = (".safetensors", ".bin", ".distcp", ".json", ".jinja", ".model", ".txt")
 BLOCKS, BLOCK_BYTES = 1024, 4096
 
@@ -85,7 +85,7 @@ def find_subject(model: str, out: Path | None) -> Subject:
             f"there is no run {model}. {suggest(folder.name, (run.name for run in folder.parent.iterdir()))}"
         )
     out = out or Path("runs", "eval-" + re.sub(r"[^\w.-]+", "-", "-".join(folder.parts[-2:])).strip("-"))
-    defaults = options_of(load_config(LAB_PRESETS[model])) if model in LAB_PRESETS else {}
+    defaults = options_of(load_config(MODELS[model].preset)) if model in MODELS else {}
     return Subject(str(folder) if folder.is_dir() else model, model, out, defaults=defaults)
 
 

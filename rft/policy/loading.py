@@ -1,4 +1,4 @@
-"""Loads a policy from the Hub, a folder or the lab, and saves one for `from_pretrained`."""
+"""Loads a policy from the Hub or a folder, and saves one for `from_pretrained`."""
 
 import dataclasses
 import functools
@@ -12,31 +12,33 @@ import transformers
 from torch.utils.checkpoint import checkpoint
 from transformers.modeling_layers import GradientCheckpointingLayer
 
-from rft.config import ComputeSettings, LoraSettings, PathsSettings
+from rft.config import ComputeSettings, LoraSettings
 from rft.distributed import Ranks
-from rft.errors import UserError
+from rft.errors import UserError, suggest
 from rft.files import new_folder
 from rft.policy.cpu import keep_freed_memory, speed_up_linears
 from rft.policy.lora import add_adapters
 from rft.policy.policy import Policy
 from rft.policy.probing import choose_attention, measure_head
 from rft.policy.value_head import ValueHead, add_value_head
+from rft.registry import MODELS
+from rft.settings import Settings
 
 MICRO_BATCH_TOKENS = {"cpu": 768, "cuda": 16384}
 
 
-def resolve_model(name: str, paths: PathsSettings | None = None, warm_start_seed: int = 0) -> str:
-    """What `from_pretrained` takes for `name`. A lab model is warm-started here on first use."""
+def resolve_model(name: str, settings: Settings | None = None) -> str:
+    """What `from_pretrained` takes for `name`."""
     transformers.logging.disable_progress_bar()
-    if name.startswith("lab:"):
-        from rft.policy.lab import lab_model
-
-        return str(lab_model(name.removeprefix("lab:"), paths, warm_start_seed))
+    if name in MODELS:
+        return str(MODELS[name].make(settings))
     folder = Path(name).expanduser()
     if folder.is_dir():
         return str(folder / "model" if (folder / "run.json").exists() else folder)
     if name.startswith(("/", ".", "~")):
         raise UserError(f"model: there is no folder {name}")
+    if ":" in name:
+        raise UserError(f"model: there is no model `{name}`. {suggest(name, MODELS)}")
     return name
 
 

@@ -1,4 +1,4 @@
-"""One interface to the rewards of a completion and its answer: maths, the lab's, and a user's own."""
+"""One interface to the rewards of a completion and its answer: maths, a registered one, and a user's own."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -6,9 +6,9 @@ from concurrent.futures import Future
 from typing import Self
 
 from rft.config import GraderSettings
-from rft.data.lab import LAB_REWARDS
 from rft.errors import UserError, suggest
 from rft.plugins import is_plugin
+from rft.registry import REWARDS
 from rft.reward.functions import grade_each, load_function
 from rft.reward.maths import MathsGrader
 from rft.reward.verdict import Verdict
@@ -50,11 +50,11 @@ class Grader:
 
 
 def _reward_function(reward: str) -> RewardFunction:
-    if reward in LAB_REWARDS:
-        return LAB_REWARDS[reward]
+    if reward in REWARDS:
+        return REWARDS[reward]
     if not is_plugin(reward):
         raise UserError(
-            f"unknown reward {reward}. {suggest(reward, ['math', *LAB_REWARDS])} "
+            f"unknown reward {reward}. {suggest(reward, ['math', *REWARDS])} "
             "A function of your own is written file.py:function."
         )
     return load_function(reward)

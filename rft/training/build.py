@@ -78,7 +78,7 @@ def load_data(config: Config) -> Data:
 
 def _read_data(config: Config, **changes: str) -> Data:
     settings = config.data
-    reading = settings.model_dump(include=READING) | {"paths": config.paths} | changes
+    reading = settings.model_dump(include=READING) | {"settings": config} | changes
     train = load_problems_for(config.all_rewards, settings.train, **reading)
     if train.name in LAYOUTS:
         raise UserError(f"data.train: {train.name} is for evaluation only")
@@ -90,7 +90,7 @@ def _read_data(config: Config, **changes: str) -> Data:
 
 
 def build_trainer(config: Config, algorithm: Algorithm, data: Data, rewards: Rewards, ranks: Ranks) -> Trainer:
-    source = ranks.on_leader(lambda: resolve_model(config.model, config.paths, config.warm_start_seed))
+    source = ranks.on_leader(lambda: resolve_model(config.model, config))
     codec = TextCodec(source, config.data.chat, config.data.system, config.data.template_kwargs)
     instruction = config.data.instruction
     if instruction is None:

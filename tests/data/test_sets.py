@@ -10,9 +10,9 @@ import pytest
 from rft.cli import main
 from rft.data import Problem, find_overlap, load_problems
 from rft.data.hub import HUB_SETS, HubSet, HubTable
-from rft.data.lab import LAB_REWARDS, LAB_SETS
 from rft.data.problems import collect
 from rft.errors import UserError
+from rft.lab import LAB_REWARDS, LAB_SETS
 
 
 def write(path, *pairs):

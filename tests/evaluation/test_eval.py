@@ -13,7 +13,7 @@ from tiny import save_tiny_model, tiny_config
 from analysis.runs import load_runs
 from rft import train
 from rft.cli import main
-from rft.data.lab import lab_task
+from rft.lab import lab_task
 
 REWARDS = Path(__file__).parents[1] / "support/rewards.py"
 ODD = f"{REWARDS}:starts_odd"

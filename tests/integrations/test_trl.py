@@ -13,7 +13,7 @@ from parts import distance, plain_model, plain_scores
 from two_ranks import on_two_ranks
 
 from rft import UserError
-from rft.data.lab.arithmetic import verify_countdown
+from rft.lab.arithmetic import verify_countdown
 from rft.policy import resolve_model
 
 ENTROPIC = {"name": "entropic", "target": 0.9, "relative": True, "tau": 0.05, "ki": 0.3}

@@ -13,8 +13,8 @@ from rft import UserError, train
 from rft.cli import main
 from rft.config import GraderSettings
 from rft.data import Problem
+from rft.lab.model import lab_tokenizer
 from rft.plugins import load_plugin
-from rft.policy.lab import lab_tokenizer
 from rft.reward import Rewards
 from rft.reward.functions import Completions, TrainerState
 from rft.sweep.checks import check_inputs

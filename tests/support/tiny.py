@@ -7,8 +7,8 @@ import torch
 import transformers
 
 from rft import load_config
-from rft.data.lab.arithmetic import WORDS
-from rft.policy.lab import lab_tokenizer
+from rft.lab.arithmetic import WORDS
+from rft.lab.model import lab_tokenizer
 
 SHAPE = {
     "vocab_size": 64,

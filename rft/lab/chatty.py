@@ -7,8 +7,8 @@ import functools
 import itertools
 import random
 
-from rft.data.lab.arithmetic import WORDS, demonstrate_countdown, pose_countdown, split_problems, verify_countdown
-from rft.data.lab.task import Task
+from rft.lab.arithmetic import WORDS, demonstrate_countdown, pose_countdown, split_problems, verify_countdown
+from rft.lab.task import Task
 
 ANSWER_LENGTH, TALK_LENGTH = 5, 16
 TALK = [consonant + vowel for consonant in "bdklmnst" for vowel in "aeiou"]

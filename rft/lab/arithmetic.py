@@ -5,7 +5,7 @@ import itertools
 import random
 from collections.abc import Callable
 
-from rft.data.lab.task import Pair, Task
+from rft.lab.task import Pair, Task
 
 LARGEST_NUMBER = 48
 WORDS = ["+", "-", "=", ",", ":", *map(str, range(LARGEST_NUMBER + 1))]

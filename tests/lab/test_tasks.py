@@ -14,17 +14,16 @@ from tiny import read_metrics
 from rft import UserError
 from rft.cli import main
 from rft.commands import demo
-from rft.config import PathsSettings
-from rft.data.lab import SPLITS, lab_problems, lab_task
-from rft.data.lab.arithmetic import WORDS, verify_countdown, verify_sums
-from rft.data.lab.chatty import TALK, verify_chatty
-from rft.data.lab.paths import graph, verify_path
-from rft.policy import lab
+from rft.lab import SPLITS, lab_task, model
+from rft.lab.arithmetic import WORDS, verify_countdown, verify_sums
+from rft.lab.chatty import TALK, verify_chatty
+from rft.lab.paths import graph, verify_path
+from rft.lab.settings import LabSettings, PathsSettings
 
 
 @pytest.mark.parametrize(("task", "size"), [("countdown", 3), ("sums", 4), ("chatty", 3)])
 def test_splits_share_no_set_of_numbers_and_the_vocabulary_covers_them(task, size):
-    sets = [lab_problems(task if split == "train" else f"{task}_{split}") for split in SPLITS]
+    sets = [lab_task(task).problems(split) for split in SPLITS]
     numbers = [{tuple(sorted(prompt.split()[:size])) for prompt, _ in problems} for problems in sets]
     assert all(first and not first & second for first, second in itertools.combinations(numbers, 2))
     assert {word for problems in sets for prompt, _ in problems for word in prompt.split()} <= set(WORDS)
@@ -32,7 +31,7 @@ def test_splits_share_no_set_of_numbers_and_the_vocabulary_covers_them(task, siz
 
 def test_the_countdown_verifier_agrees_with_python():
     rng, right = random.Random(0), 0
-    for prompt, answer in lab_problems("countdown_test") * 10:
+    for prompt, answer in lab_task("countdown").problems("test") * 10:
         text, (*numbers, _, target) = lab_task("countdown").demonstrate(prompt, rng), answer.split()
         expected = eval(text) == int(target) and sorted(re.findall(r"\d+", text)) == sorted(numbers)
         assert verify_countdown(text, answer) == expected
@@ -72,7 +71,7 @@ def test_paths_poses_every_pair_within_reach_once_and_pays_for_walks_that_arrive
         adjacent[node, successors] = 1
     near = np.eye(dials.nodes, dtype=int) + adjacent
     posed = np.argwhere((np.linalg.matrix_power(near, dials.hops) > 0) & (near == 0))
-    task, rng = lab_task("paths", dials), random.Random(0)
+    task, rng = lab_task("paths", LabSettings(paths=dials)), random.Random(0)
     problems = [problem for split in SPLITS for problem in task.problems(split)]
     assert sorted(prompt for prompt, _ in problems) == sorted(f"{target} {start} :" for start, target in posed)
 
@@ -103,7 +102,7 @@ def test_the_reward_of_paths_names_an_answer_of_another_task():
 
 def test_chatty_pays_for_the_answer_whatever_talk_follows():
     rng = random.Random(0)
-    for prompt, answer in lab_problems("chatty_test"):
+    for prompt, answer in lab_task("chatty").problems("test"):
         words = lab_task("chatty").demonstrate(prompt, rng).split()
         assert len(words) == 21 and set(words[5:]) <= set(TALK)
         expected = verify_countdown(" ".join(words[:5]), answer)
@@ -112,11 +111,11 @@ def test_chatty_pays_for_the_answer_whatever_talk_follows():
 
 def test_runs_that_start_together_warm_start_once(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("RFT_CACHE", str(tmp_path))
-    brief = PathsSettings(warm_start=20)
+    brief = lab_task("paths", LabSettings(paths={"warm_start": 20}))
     caplog.set_level("INFO", "rft")
     complete = []
     threads = [
-        threading.Thread(target=lambda: complete.append((lab.lab_model("paths", brief) / "tokenizer.json").exists()))
+        threading.Thread(target=lambda: complete.append((model.warm_started(brief, 0) / "tokenizer.json").exists()))
         for _ in range(3)
     ]
     for action in (threading.Thread.start, threading.Thread.join):

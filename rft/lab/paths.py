@@ -9,9 +9,9 @@ import itertools
 import random
 import re
 
-from rft.config import PathsSettings
-from rft.data.lab.task import Pair, Task
 from rft.errors import UserError
+from rft.lab.settings import PathsSettings
+from rft.lab.task import Pair, Task
 
 FEWEST_PROBLEMS = 128
 LARGEST_TEST, LARGEST_DEV = 512, 256

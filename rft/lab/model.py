@@ -11,11 +11,9 @@ import torch
 import transformers
 from filelock import FileLock
 
-from rft.config import PathsSettings
-from rft.data.lab import LAB_REWARDS, Task, lab_task
-from rft.errors import UserError, suggest
+from rft.errors import UserError
 from rft.files import new_folder
-from rft.policy.packing import pad
+from rft.lab.task import Task
 
 log = logging.getLogger(__name__)
 
@@ -24,10 +22,7 @@ PEAK_LR = 5e-3
 IGNORED = -100
 
 
-def lab_model(name: str, paths: PathsSettings | None = None, seed: int = 0) -> Path:
-    if name not in LAB_REWARDS:
-        raise UserError(f"model: there is no lab model for `{name}`. {suggest(name, LAB_REWARDS)}")
-    task = lab_task(name, paths)
+def warm_started(task: Task, seed: int) -> Path:
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "entropy-rft"
     folder = Path(os.environ.get("RFT_CACHE") or default) / (f"{task.key}-seed{seed}" if seed else task.key)
     if not folder.exists():
@@ -84,12 +79,13 @@ def _warm_start(model: Any, tokenizer: Any, task: Task, rng: random.Random) -> N
     for _ in range(steps):
         prompts = [prompt for prompt, _ in rng.sample(problems, BATCH_SIZE)]
         texts = [f"{prompt} {task.demonstrate(prompt, rng)} <eos>" for prompt in prompts]
-        sequences = [[vocabulary[word] for word in text.split()] for text in texts]
-        ids, real = (torch.from_numpy(pad(rows)) for rows in (sequences, [[1] * len(row) for row in sequences]))
+        sequences = [torch.tensor([vocabulary[word] for word in text.split()]) for text in texts]
+        targets = torch.nn.utils.rnn.pad_sequence(sequences, batch_first=True, padding_value=IGNORED)
+        ids = targets.clamp(min=0)
         # Within a task, all prompts have one length.
         prompt_length = len(prompts[0].split())
         logits = model(input_ids=ids[:, :-1], use_cache=False).logits[:, prompt_length - 1 :]
-        targets = ids.masked_fill(real == 0, IGNORED)[:, prompt_length:]
+        targets = targets[:, prompt_length:]
         torch.nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=IGNORED).backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
