@@ -4,7 +4,7 @@ runs:
   entropic: {method: {name: entropic, target: 0.2, start: 125}}
   nsr: {method.name: nsr}
   aec: {method: {name: aec, target: 0.1, delta: 5e-3, limit: 0.3}}
-  clip_cov: {method: {name: clip_cov, select: rollout}}  # not the default: docs/discrepancies.md
+  clip_cov: {method.name: clip_cov}
   dmmpt: {method: {name: dmmpt, tau: 0.7}}
 
   # Entropy falls twice as fast at a lower temperature, and with four updates.
@@ -13,6 +13,6 @@ runs:
   grpo_4: &off_policy {steps: 150, optim.updates: 4}
   pi_4: {<<: *off_policy, method: *entropic}
   p_4: {<<: *off_policy, method: {<<: *entropic, ki: 0}}
-  kl_cov_4: {<<: *off_policy, method: {name: kl_cov, select: rollout}}  # likewise
+  kl_cov_4: {<<: *off_policy, method: {name: kl_cov}}
 seeds: [0, 1, 2, 3, 4]
 analysis: false

@@ -13,7 +13,7 @@ runs:
     method: {name: aec, delta: 5e-3, limit: 0.3}  # the lab's gradients need a far larger bonus than a 7B model's
     grid: {method.target: [0.1, 0.2, 0.3]}
   tune_clip_cov:
-    method: {name: clip_cov, select: rollout}  # not the default: docs/discrepancies.md
+    method.name: clip_cov
     grid: {method.share: [2e-4, 5e-3, 2e-2]}
   tune_dmmpt:
     method.name: dmmpt

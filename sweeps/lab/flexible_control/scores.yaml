@@ -9,8 +9,8 @@ runs:
   clip_higher: {method.name: clip_higher}
   clip_lower: {method.name: clip_lower}
   entropy_bonus: {method: {name: entropy_bonus, coefficient: 1e-2}}
-  clip_cov_noisy: {method: {name: clip_cov, select: rollout}}  # not the default: docs/discrepancies.md
-  sapo: {method: {name: sapo, aggregation: token_mean}}  # likewise
+  clip_cov_noisy: {method.name: clip_cov}
+  sapo: {method.name: sapo}
   gspo: {method.name: gspo}
 seeds: [0, 1, 2, 3, 4]
 eval:
