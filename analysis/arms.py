@@ -22,8 +22,8 @@ VERSION = "version of "
 
 METHOD_NAMES = {
     "grpo": "GRPO",
-    "clip_b": "Clip-B",
-    "clip_v": "Clip-V",
+    "clip_b": "Clip_B",
+    "clip_v": "Clip_V",
     "id": "ID",
     "did": "DID",
     "od": "OD",

@@ -1,6 +1,7 @@
 """python -m analysis tables|figures|report [DIR ...] [--out DIR]"""
 
 import argparse
+import importlib
 import logging
 import os
 import sys
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from analysis import packs, published
+from analysis import archives, published
 from analysis.arms import Arm, group_arms
 from analysis.findings.experiment import Findings, has_findings, load_findings
 from analysis.findings.pages import claims_table, pages
@@ -46,6 +47,9 @@ class Messages(logging.Handler):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else list(argv)
+    if argv[:1] == ["paper"]:
+        return _paper(argv[1:])
     args = _parser().parse_intermixed_args(argv)
     out = args.out or (args.dirs[0] if args.dirs and not args.dirs[0].is_file() else Path()) / args.command
     log.addHandler(messages := Messages())
@@ -77,6 +81,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     finally:
         log.removeHandler(messages)
+    return 0
+
+
+def _paper(argv: Sequence[str]) -> int:
+    paper = importlib.import_module("analysis.paper")
+    parser = argparse.ArgumentParser("python -m analysis paper")
+    paper.add_arguments(parser)
+    try:
+        paper.run(parser.parse_intermixed_args(argv))
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
     return 0
 
 
@@ -157,7 +173,7 @@ def _committed(choose: Select, checkpoint: Checkpoint, by_sweep: bool) -> Iterat
         sweeps: dict[Path, list[Run]] = defaultdict(list)
         for run in load_runs(list(find_runs(experiment / "results"))):
             sweep = run.path.relative_to(experiment / "results").parent.as_posix()
-            sweeps[Path(experiment.name, sweep.removesuffix(packs.SUFFIX))].append(run)
+            sweeps[Path(experiment.name, sweep.removesuffix(archives.SUFFIX))].append(run)
         if has_findings(experiment) and not by_sweep:
             yield Study(experiment.name, Path(experiment.name), select([]), [], load_findings(experiment))
         else:

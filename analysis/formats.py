@@ -27,7 +27,7 @@ def to_markdown(table: Table) -> str:
     grid = [[escape_markdown(text) for text in [*names, *(" ".join(column) for column in table.columns)]]]
     for row in table.rows:
         cells = [row.cells.get(column, EMPTY) for column in table.columns]
-        numbers = [f"{cell.text} {cell.interval_text}".strip() for cell in cells]
+        numbers = [_markdown_cell(cell) for cell in cells]
         grid.append([escape_markdown(row.labels.get(name, "")) for name in names] + numbers)
     widths = [max(3, *map(len, texts)) for texts in zip(*grid, strict=True)]
     grid.insert(1, ["-" * width for width in widths])
@@ -105,12 +105,19 @@ def escape_markdown(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", spelt(_one_line(text)))
 
 
+def _markdown_cell(cell: Cell) -> str:
+    value = f"**{cell.text}**" if cell.bold else cell.text
+    return f"{value} {cell.interval_text}".strip()
+
+
 def _latex(text: str) -> str:
     return spelt(_one_line(text)).translate(LATEX_ESCAPES)
 
 
 def _latex_cell(cell: Cell) -> str:
     value, interval = (_latex(text).replace("-", "$-$") for text in (cell.text, cell.interval_text))
+    if cell.bold:
+        value = rf"\textbf{{{value}}}"
     return rf"{value} {{\scriptsize {interval}}}" if interval else value
 
 

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from analysis.arms import Arm, find_baseline, show
-from analysis.runs import Evaluation, Exam, Run, UserError, log
+from analysis.runs import EvalSet, Evaluation, Run, UserError, log
 from analysis.stats import Estimate, difference, difference_of_seeds, mean_of_seeds, mean_score, pass_at_k
 
 Checkpoint = Literal["last", "best"] | int
@@ -18,12 +18,16 @@ Checkpoint = Literal["last", "best"] | int
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """One arm's seeds on one exam, at one step."""
+    """One arm's seeds on one eval_set, at one step."""
 
-    exam: Exam
+    eval_set: EvalSet
     step: int | None
     """A branch's steps count from the start of its first ancestor."""
     evaluations: dict[Run, Evaluation]
+
+    @property
+    def exam(self) -> EvalSet:
+        return self.eval_set
 
     @property
     def runs(self) -> list[Run]:
@@ -39,14 +43,14 @@ class Result:
         return np.stack([evaluation.correct for evaluation in self.evaluations.values()])
 
     def scores(self, k: int) -> np.ndarray:
-        return pass_at_k(self.correct, self.exam.samples, k)
+        return pass_at_k(self.correct, self.eval_set.samples, k)
 
     def estimate(self, k: int) -> Estimate:
         """pass@k, which for k = 1 is avg@n."""
         return mean_score(self.scores(k))
 
     def minus(self, baseline: "Result", k: int) -> Estimate:
-        if baseline.exam != self.exam:
+        if baseline.eval_set != self.eval_set:
             raise ValueError("results on other problems, or sampled otherwise, cannot be paired")
         return difference(self.scores(k), baseline.scores(k), _same_seeds(self.runs, baseline.runs))
 
@@ -76,11 +80,11 @@ class Selection:
 
     checkpoint: Checkpoint
     arms: list[Arm]
-    history: dict[Arm, dict[Exam, list[Result]]]
+    history: dict[Arm, dict[EvalSet, list[Result]]]
     """Every result, in the order of the steps."""
-    chosen: dict[Arm, dict[Exam, Result]]
+    chosen: dict[Arm, dict[EvalSet, Result]]
     """The results under the checkpoint rule. It starts with the initial models, which are not in `arms`."""
-    titles: dict[Exam, str]
+    titles: dict[EvalSet, str]
     left_out: list[str]
     select_on: str | None = None
     baseline: str | None = None
@@ -113,27 +117,33 @@ def select(
     if select_on is not None and checkpoint != "last":
         raise UserError("--select-on and --checkpoint each choose the step: give one of them")
     history = {arm: _history(arm) for arm in arms}
-    titles = _titles({exam for exams in history.values() for exam in exams})
-    dev = [] if select_on is None else _dev_exams(select_on, list(titles))
-    tests = {arm: {exam: exams[exam] for exam in exams if exam not in dev} for arm, exams in history.items()}
+    titles = _titles({eval_set for sets in history.values() for eval_set in sets})
+    dev = [] if select_on is None else _dev_sets(select_on, list(titles))
+    tests = {
+        arm: {eval_set: sets[eval_set] for eval_set in sets if eval_set not in dev} for arm, sets in history.items()
+    }
     chosen, steps, left_out = _initial_models(tests), {}, []
-    for arm, exams in tests.items():
+    for arm, sets in tests.items():
         rule: Checkpoint | None = checkpoint if arm.method else "last"
         if dev and arm.method:
-            rule = _best_step(arm, [history[arm].get(exam, []) for exam in dev])
+            rule = _best_step(arm, [history[arm].get(eval_set, []) for eval_set in dev])
         elif rule == "best":
-            rule = _best_step(arm, exams.values()) or "last"
-        chosen[arm] = _choose(exams, rule)
+            rule = _best_step(arm, sets.values()) or "last"
+        chosen[arm] = _choose(sets, rule)
         if rule is None:
             left_out.append(f"{arm.label} was not evaluated on {select_on} at two steps or more")
             continue
         if arm.method:
             steps[arm] = rule if isinstance(rule, int) else _last_step(arm, chosen[arm].values())
         for run in arm.runs:
-            wanted = {exam: rule for exam in exams if dev} | {exam: r.step for exam, r in chosen[arm].items()}
+            wanted = {eval_set: rule for eval_set in sets if dev} | {
+                eval_set: r.step for eval_set, r in chosen[arm].items()
+            }
             missing = [e for e in wanted if e not in chosen[arm] or run not in chosen[arm][e].evaluations]
             if missing or (not chosen[arm] and any(history.values())):
-                what = ", ".join(dict.fromkeys(f"{exam.benchmark} at step {wanted[exam]}" for exam in missing))
+                what = ", ".join(
+                    dict.fromkeys(f"{eval_set.benchmark} at step {wanted[eval_set]}" for eval_set in missing)
+                )
                 reason = f"no evaluation of {what}" if what else "no evaluation under the checkpoint rule"
                 left_out.append(f"{run.name} ({run.state}) has {reason}")
     baselines = {arm: other for arm in arms if (other := find_baseline(arm, list(chosen), baseline))}
@@ -158,28 +168,32 @@ def reading(arm: Arm, key: str, step: int) -> LoggedValues | None:
 
 def final_result(arm: Arm, on: str | None = None) -> Result:
     """The last evaluation on the held-out set `on`, which an arm with only one need not name."""
-    results = [results[-1] for exam, results in _history(arm).items() if on in (None, exam.benchmark, exam.whole_set)]
+    results = [
+        results[-1]
+        for eval_set, results in _history(arm).items()
+        if on in (None, eval_set.benchmark, eval_set.whole_set)
+    ]
     if len(results) != 1:
         raise UserError(f"{arm.label} needs one evaluation of {on or 'a held-out set'}, and has {len(results)}")
     return results[0]
 
 
-def describe(exam: Exam) -> str:
-    sampling = ", ".join(f"{key} {show(value)}" for key, value in exam.sampling)
-    return f"{exam.problems} problems, {exam.samples} sample{'s' * (exam.samples > 1)} each, {sampling}"
+def describe(eval_set: EvalSet) -> str:
+    sampling = ", ".join(f"{key} {show(value)}" for key, value in eval_set.sampling)
+    return f"{eval_set.problems} problems, {eval_set.samples} sample{'s' * (eval_set.samples > 1)} each, {sampling}"
 
 
-def _history(arm: Arm) -> dict[Exam, list[Result]]:
-    found: dict[Exam, dict[int | None, dict[Run, Evaluation]]] = defaultdict(lambda: defaultdict(dict))
+def _history(arm: Arm) -> dict[EvalSet, list[Result]]:
+    found: dict[EvalSet, dict[int | None, dict[Run, Evaluation]]] = defaultdict(lambda: defaultdict(dict))
     for run in arm.runs:
         for evaluation in run.evaluations:
             step = run.step if evaluation.step is None and run.method else evaluation.step
-            first = found[evaluation.exam][None if step is None else run.start + step].setdefault(run, evaluation)
+            first = found[evaluation.eval_set][None if step is None else run.start + step].setdefault(run, evaluation)
             if first is not evaluation:
                 log.warning("left out %s: %s is the same test of the same weights", evaluation.path, first.path)
     return {
-        exam: [Result(exam, step, steps[step]) for step in sorted(steps, key=lambda step: step or 0)]
-        for exam, steps in found.items()
+        eval_set: [Result(eval_set, step, steps[step]) for step in sorted(steps, key=lambda step: step or 0)]
+        for eval_set, steps in found.items()
     }
 
 
@@ -188,15 +202,15 @@ def _same_seeds(runs: list[Run], others: list[Run]) -> bool:
     return [run.lineage[0] for run in runs] == [run.lineage[0] for run in others]
 
 
-def _dev_exams(name: str, exams: list[Exam]) -> list[Exam]:
+def _dev_sets(name: str, sets: list[EvalSet]) -> list[EvalSet]:
     """Those of the set `name`, which may be given as its file, and any other name for the same problems."""
     names = {name, Path(name).stem}
-    named = [e for e in exams if names & {e.benchmark, e.whole_set}]
+    named = [e for e in sets if names & {e.benchmark, e.whole_set}]
     if not named:
-        known = ", ".join(dict.fromkeys(exam.benchmark for exam in exams)) or "none"
+        known = ", ".join(dict.fromkeys(eval_set.benchmark for eval_set in sets)) or "none"
         raise UserError(f"--select-on: no run was evaluated on {name}. The sets are: {known}")
-    dev = [exam for exam in exams if exam.fingerprint in {other.fingerprint for other in named}]
-    if len(dev) == len(exams):
+    dev = [eval_set for eval_set in sets if eval_set.fingerprint in {other.fingerprint for other in named}]
+    if len(dev) == len(sets):
         raise UserError(f"--select-on: {name} is the only set, so none is left to report. List a test set in data.eval")
     return dev
 
@@ -213,10 +227,10 @@ def _logged_keys(keys: Sequence[str], arms: Sequence[Arm]) -> list[str]:
     return list(dict.fromkeys(keys))
 
 
-def _choose(exams: dict[Exam, list[Result]], rule: Checkpoint | None) -> dict[Exam, Result]:
+def _choose(sets: dict[EvalSet, list[Result]], rule: Checkpoint | None) -> dict[EvalSet, Result]:
     if rule == "last":
-        return {exam: results[-1] for exam, results in exams.items()}
-    return {exam: result for exam, results in exams.items() for result in results if result.step == rule}
+        return {eval_set: results[-1] for eval_set, results in sets.items()}
+    return {eval_set: result for eval_set, results in sets.items() for result in results if result.step == rule}
 
 
 def _last_step(arm: Arm, results: Iterable[Result]) -> int:
@@ -236,34 +250,34 @@ def _best_step(arm: Arm, histories: Iterable[list[Result]]) -> int | None:
     return max(sorted(means), key=lambda step: (len(means[step]), np.mean(means[step])), default=None)
 
 
-def _initial_models(history: dict[Arm, dict[Exam, list[Result]]]) -> dict[Arm, dict[Exam, Result]]:
+def _initial_models(history: dict[Arm, dict[EvalSet, list[Result]]]) -> dict[Arm, dict[EvalSet, Result]]:
     """Step 0 of each model. Arms draw the same samples from it at the same seed, so a seed counts once."""
-    found: dict[str, dict[Exam, dict[int, tuple[Run, Evaluation]]]] = defaultdict(lambda: defaultdict(dict))
-    for arm, exams in history.items():
-        for exam, (first, *_) in exams.items():
+    found: dict[str, dict[EvalSet, dict[int, tuple[Run, Evaluation]]]] = defaultdict(lambda: defaultdict(dict))
+    for arm, sets in history.items():
+        for eval_set, (first, *_) in sets.items():
             if first.step == 0 and arm.method and not arm.settings.get("init_from"):
                 for run, evaluation in first.evaluations.items():
-                    found[arm.model][exam].setdefault(run.seed, (run, evaluation))
+                    found[arm.model][eval_set].setdefault(run.seed, (run, evaluation))
     initial = {}
-    for model, by_exam in found.items():
-        results = {exam: Result(exam, 0, dict(seeds.values())) for exam, seeds in by_exam.items()}
+    for model, by_set in found.items():
+        results = {eval_set: Result(eval_set, 0, dict(seeds.values())) for eval_set, seeds in by_set.items()}
         label = "Initial model" if len({arm.model for arm in history}) == 1 else f"Initial {model}"
         runs = list(next(iter(results.values())).evaluations)
         initial[Arm(label, {}, runs)] = results
     return initial
 
 
-def _titles(exams: Iterable[Exam]) -> dict[Exam, str]:
-    """Each exam's benchmark, and whatever tells it from another exam of that benchmark."""
+def _titles(sets: Iterable[EvalSet]) -> dict[EvalSet, str]:
+    """Each eval_set's benchmark, and whatever tells it from another eval_set of that benchmark."""
     traits = {
-        exam: {"problems": exam.problems, "samples": exam.samples, **dict(exam.sampling)}
-        for exam in sorted(exams, key=repr)
+        eval_set: {"problems": eval_set.problems, "samples": eval_set.samples, **dict(eval_set.sampling)}
+        for eval_set in sorted(sets, key=repr)
     }
     titles = {}
-    for exam, own in traits.items():
-        peers = [other for other in traits if other.benchmark == exam.benchmark and other != exam]
+    for eval_set, own in traits.items():
+        peers = [other for other in traits if other.benchmark == eval_set.benchmark and other != eval_set]
         details = [f"{k}={show(v)}" for k, v in own.items() if any(traits[p].get(k) != v for p in peers)]
-        if any(peer.problems == exam.problems and peer.fingerprint != exam.fingerprint for peer in peers):
-            details.append(f"data={exam.fingerprint}")
-        titles[exam] = exam.benchmark + (f" ({', '.join(details)})" if details else "")
+        if any(peer.problems == eval_set.problems and peer.fingerprint != eval_set.fingerprint for peer in peers):
+            details.append(f"data={eval_set.fingerprint}")
+        titles[eval_set] = eval_set.benchmark + (f" ({', '.join(details)})" if details else "")
     return titles

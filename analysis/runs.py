@@ -1,4 +1,4 @@
-"""Finds and reads run folders, finished or not, and packs of them, and says what it leaves out."""
+"""Finds and reads run folders, finished or not, and archives of them, and says what it leaves out."""
 
 import gzip
 import json
@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow.json
 import yaml
 
-from analysis import packs
+from analysis import archives
 
 FORMAT = 1
 # Newer settings need no entry: runs now record which of theirs are defaults (see arms.py).
@@ -33,8 +33,8 @@ class UserError(Exception):
 
 
 @dataclass(frozen=True)
-class Exam:
-    """One set of problems, sampled one way. Only results of the same exam are pooled or paired."""
+class EvalSet:
+    """One set of problems, sampled one way. Only results of the same eval_set are pooled or paired."""
 
     benchmark: str
     fingerprint: str
@@ -51,14 +51,18 @@ class Exam:
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     path: Path
-    exam: Exam
+    eval_set: EvalSet
     model: str
     step: int | None
     correct: np.ndarray
-    """Each problem's right answers, out of `exam.samples`."""
+    """Each problem's right answers, out of `eval_set.samples`."""
     timeouts: int
     shaped_reward: str | None = None
     """The reward that decided what is right, if it was no named judge and gave values other than 0 and 1."""
+
+    @property
+    def exam(self) -> EvalSet:
+        return self.eval_set
 
 
 @dataclass(eq=False)
@@ -71,7 +75,7 @@ class Run:
     record: dict[str, Any]
     """run.json."""
     evaluations: list[Evaluation]
-    packed_metrics: Callable[[], pd.DataFrame] | None = field(default=None, repr=False)
+    archived_metrics: Callable[[], pd.DataFrame] | None = field(default=None, repr=False)
     parent: "Run | None" = field(default=None, repr=False)
     """The run that `init_from` branched from, if it can be found."""
 
@@ -125,7 +129,7 @@ class Run:
     @cached_property
     def metrics(self) -> pd.DataFrame:
         """Indexed by step. Whatever is missing or not finite is NaN, and no column is all NaN."""
-        frame = self.packed_metrics() if self.packed_metrics else _read_metrics(self.path / "metrics.jsonl")
+        frame = self.archived_metrics() if self.archived_metrics else _read_metrics(self.path / "metrics.jsonl")
         frame = frame.drop_duplicates("step", keep="last").set_index("step")
         for key in frame.select_dtypes(exclude=["number", "bool"]):
             frame[key] = pd.to_numeric(frame[key], errors="coerce")
@@ -148,11 +152,11 @@ class Run:
 
 
 def load_runs(folders: Sequence[Path | str]) -> list[Run]:
-    """The runs in or below each folder or pack, once each, in the order of the folders and then of their names."""
+    """The runs in or below each folder or archive, once each, in the order of the folders and then of their names."""
     paths: dict[Path, Path] = {}
     for folder in map(Path, folders):
-        if not (folder.is_dir() or _is_pack(folder)):
-            raise UserError(f"{folder} is not a folder, nor a pack of runs (*{packs.SUFFIX})")
+        if not (folder.is_dir() or _is_archive(folder)):
+            raise UserError(f"{folder} is not a folder, nor an archive of runs (*{archives.SUFFIX})")
         found = list(find_runs(folder))
         if not found:
             raise UserError(f"{folder} holds no run: no config.yaml and no evals/, in it or below it")
@@ -161,7 +165,7 @@ def load_runs(folders: Sequence[Path | str]) -> list[Run]:
     runs = []
     for path in paths.values():
         try:
-            runs += _read_pack(path) if _is_pack(path) else _read_folder(path)
+            runs += _read_archive(path) if _is_archive(path) else _read_folder(path)
         except UNREADABLE as error:
             _leave_out(path, error)
     known = {run.path.resolve(): run for run in runs}
@@ -202,8 +206,8 @@ def read_lines(path: Path, numbered_by: str | None = None) -> list[dict[str, Any
 
 
 def find_runs(folder: Path, parents: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """The run folders and packs in or below `folder`. Hidden ones and circular links are skipped."""
-    if _is_pack(folder):
+    """The run folders and archives in or below `folder`. Hidden ones and circular links are skipped."""
+    if _is_archive(folder):
         yield folder
     elif (folder / "config.yaml").is_file() or (folder / "evals").is_dir():
         yield folder
@@ -211,7 +215,7 @@ def find_runs(folder: Path, parents: tuple[Path, ...] = ()) -> Iterator[Path]:
         yield from (child for child in _visible(folder) if (child / "run.json").is_file())
     elif folder.resolve() not in parents:
         for child in _visible(folder):
-            if child.is_dir() or _is_pack(child):
+            if child.is_dir() or _is_archive(child):
                 yield from find_runs(child, (*parents, folder.resolve()))
 
 
@@ -231,13 +235,13 @@ def _find_parent(run: Run, known: dict[Path, Run], children: tuple[Run, ...] = (
             return
 
 
-def _is_pack(path: Path) -> bool:
-    return path.name.endswith(packs.SUFFIX) and path.is_file()
+def _is_archive(path: Path) -> bool:
+    return path.name.endswith(archives.SUFFIX) and path.is_file()
 
 
-def _read_pack(path: Path) -> list[Run]:
+def _read_archive(path: Path) -> list[Run]:
     runs = []
-    for run in packs.read_pack(path):
+    for run in archives.read_archive(path):
         evaluations = [_evaluation(path / run.name, result) for result in run.evaluations]
         settings = _settings(run.config, run.record) if run.config else {}
         runs.append(Run(path / run.name, settings, run.record, evaluations, run.metrics))
@@ -300,10 +304,10 @@ def _evaluation(path: Path, result: dict[str, Any]) -> Evaluation:
     # Training saves a slice under the whole set's name.
     if len(correct) < result.get("problems_in_source", 0):
         name = name.removesuffix(slice_) + slice_
-    exam = Exam(name, str(result["fingerprint"]), len(correct), samples, sampling)
+    eval_set = EvalSet(name, str(result["fingerprint"]), len(correct), samples, sampling)
     step = None if result["step"] is None else int(result["step"])
     timeouts = int(result.get("timeouts") or 0)
-    return Evaluation(path, exam, str(result["model"]), step, correct, timeouts, result.get("shaped_reward"))
+    return Evaluation(path, eval_set, str(result["model"]), step, correct, timeouts, result.get("shaped_reward"))
 
 
 def _check_format(content: dict[str, Any]) -> None:

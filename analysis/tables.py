@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from analysis.arms import Arm
 from analysis.results import LoggedValues, Result, Selection, describe, reading
-from analysis.runs import Exam, log, read_lines
+from analysis.runs import EvalSet, log, read_lines
 from analysis.stats import Estimate
 
 Column = tuple[str, str]
@@ -30,6 +30,7 @@ class Cell:
     interval: tuple[float, float] | None = None
     interval_text: str = ""
     result: Result | LoggedValues | None = None
+    bold: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Row:
 @dataclass(frozen=True)
 class Table:
     name: str
-    """The stem of its files."""
+    """Its files' name, without the extension."""
     title: str
     columns: list[Column]
     rows: list[Row]
@@ -122,8 +123,8 @@ def _scores(selection: Selection) -> Table:
     for arm, results in selection.chosen.items():
         cells = {
             column: estimate_cell(result.estimate(k), result)
-            for exam, result in results.items()
-            for column, k in _columns(selection, exam).items()
+            for eval_set, result in results.items()
+            for column, k in _columns(selection, eval_set).items()
         }
         for key in selection.metrics:
             if arm in selection.steps and (logged := reading(arm, key, selection.steps[arm])):
@@ -135,11 +136,11 @@ def _scores(selection: Selection) -> Table:
     for warning in warnings:
         log.warning("%s", warning)
     notes = [selection.rule, *warnings, interval_note(rows), *_logged_notes(selection)]
-    for exam, title in selection.titles.items():
-        if shown := [results[exam] for results in selection.chosen.values() if exam in results]:
+    for eval_set, title in selection.titles.items():
+        if shown := [results[eval_set] for results in selection.chosen.values() if eval_set in results]:
             timeouts = sum(e.timeouts for result in shown for e in result.evaluations.values())
             late = f"; {timeouts} answers timed out in grading and count as wrong" if timeouts else ""
-            notes.append(f"{title}: {describe(exam)}{late}.")
+            notes.append(f"{title}: {describe(eval_set)}{late}.")
     for arm, results in selection.chosen.items():
         if not _is_picked(selection) and selection.checkpoint == "last" and not _is_final(arm, *results.values()):
             notes.append(f"{arm.label} is scored before the end of its {arm.settings['steps']} steps.")
@@ -153,17 +154,17 @@ def _differences(selection: Selection) -> Table:
     rows, unpaired, warnings = [], [], []
     for arm, baseline in selection.baselines.items():
         cells = {}
-        for exam, result in selection.chosen[arm].items():
-            if (other := selection.chosen[baseline].get(exam)) is None:
-                unpaired.append(f"{arm.label} on {selection.titles[exam]}, which {baseline.label} lacks")
+        for eval_set, result in selection.chosen[arm].items():
+            if (other := selection.chosen[baseline].get(eval_set)) is None:
+                unpaired.append(f"{arm.label} on {selection.titles[eval_set]}, which {baseline.label} lacks")
                 continue
             step = _step_to_compare(selection, arm, result.step, baseline, other.step)
-            by_step = {own.step: own for own in selection.history.get(baseline, {}).get(exam, [other])}
+            by_step = {own.step: own for own in selection.history.get(baseline, {}).get(eval_set, [other])}
             if (peer := by_step.get(step)) is None:
                 unpaired.append(f"{arm.label} at step {result.step}, as {baseline.label} is at {other.step}")
                 continue
             warnings += [*judge_notes(arm, [result]), *judge_notes(baseline, [peer])]
-            for column, k in _columns(selection, exam).items():
+            for column, k in _columns(selection, eval_set).items():
                 cells[column] = estimate_cell(result.minus(peer, k), result, "+", peer)
         for key in selection.metrics if {arm, baseline} <= selection.steps.keys() else ():
             step = _step_to_compare(selection, arm, selection.steps[arm], baseline, selection.steps[baseline])
@@ -222,13 +223,13 @@ def _logged_notes(selection: Selection) -> list[str]:
     return [note] if selection.metrics else []
 
 
-def _columns(selection: Selection, exam: Exam) -> dict[Column, int]:
-    """An exam's columns, each with the k of the pass@k that it holds."""
-    title, n = selection.titles[exam], exam.samples
+def _columns(selection: Selection, eval_set: EvalSet) -> dict[Column, int]:
+    """An eval_set's columns, each with the k of the pass@k that it holds."""
+    title, n = selection.titles[eval_set], eval_set.samples
     return {(title, f"avg@{n}"): 1} | ({(title, f"pass@{n}"): n} if n > 1 else {})
 
 
 def _used_columns(selection: Selection, rows: list[Row]) -> list[Column]:
-    columns = [column for exam in selection.titles for column in _columns(selection, exam)]
+    columns = [column for eval_set in selection.titles for column in _columns(selection, eval_set)]
     columns += [(LOGGED, key) for key in selection.metrics]
     return [column for column in columns if any(column in row.cells for row in rows)]

@@ -15,7 +15,7 @@ from analysis.plots.layout import Arms, Panel, legend_pens, log_scale, over_step
 from analysis.plots.series import pass_rate_shares, score_curves, seed_curves
 from analysis.plots.style import DASHED, GREY, MARKERS, PALETTE, Pen
 from analysis.results import Result, final_result
-from analysis.runs import Exam
+from analysis.runs import EvalSet
 
 MOST_POINTS, MOST_MARKERS = 200, 25
 TARGETS = ("control/target", "control/low", "control/high")
@@ -55,15 +55,15 @@ def curves(
     return draw
 
 
-def held_out(arms: Arms, metric: str, on: Exam | str | None = None, title: str = "Held-out") -> Panel:
+def held_out(arms: Arms, metric: str, on: EvalSet | str | None = None, title: str = "Held-out") -> Panel:
     """`metric`, avg or pass, during training. Arms with several held-out sets need one named in `on`."""
-    exam = on if isinstance(on, Exam) else final_result(next(iter(arms)), on).exam
+    eval_set = on if isinstance(on, EvalSet) else final_result(next(iter(arms)), on).eval_set
 
     def draw(axes: Axes) -> None:
         for arm, pen in legend_pens(axes, arms, markers=True).items():
-            scores = score_curves(arm, exam, 1 if metric == "avg" else exam.samples)
+            scores = score_curves(arm, eval_set, 1 if metric == "avg" else eval_set.samples)
             _band(axes, scores, pen, markers=len(scores) <= MOST_MARKERS)
-        over_steps(axes, f"{title} {metric}@{exam.samples}")
+        over_steps(axes, f"{title} {metric}@{eval_set.samples}")
         percent(axes)
 
     return draw
@@ -79,7 +79,7 @@ def pass_at_k(arms: Arms, results: Mapping[Arm, Result] | None = None, title: st
     def draw(axes: Axes) -> None:
         for arm, pen in legend_pens(axes, arms, markers=True).items():
             result = results[arm] if results else final_result(arm)
-            ks = sorted({2**power for power in range(result.exam.samples.bit_length())} | {result.exam.samples})
+            ks = sorted({2**power for power in range(result.eval_set.samples.bit_length())} | {result.eval_set.samples})
             estimates = [result.estimate(k) for k in ks]
             axes.plot(ks, [e.mean for e in estimates], **pen.line(markers=True), clip_on=False)
             if len(result.runs) > 2:
@@ -100,7 +100,7 @@ def pass_rates(
     def draw(axes: Axes) -> None:
         for arm, pen in legend_pens(axes, arms, markers=True).items():
             result = results[arm] if results else final_result(arm)
-            axes.plot(*pass_rate_shares(result.correct, result.exam.samples), **pen.line(True), clip_on=False)
+            axes.plot(*pass_rate_shares(result.correct, result.eval_set.samples), **pen.line(True), clip_on=False)
         axes.set(title=title, xlabel="pass rate", ylim=(0, None))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         percent(axes)

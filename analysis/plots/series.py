@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.arms import Arm
-from analysis.runs import Exam, Run
+from analysis.runs import EvalSet, Run
 from analysis.stats import pass_at_k
 
 
@@ -19,14 +19,16 @@ def seed_curves(arm: Arm, key: str, smoothed: bool = True, last_step: int | None
     return pd.concat([smooth(curve, width) for curve in curves], axis=1, sort=True)
 
 
-def score_curves(arm: Arm, exam: Exam, k: int) -> pd.DataFrame:
+def score_curves(arm: Arm, eval_set: EvalSet, k: int) -> pd.DataFrame:
     """pass@k, which for k = 1 is avg@n, in steps by seeds."""
-    curves, key = [], f"eval/{exam.whole_set}/{'avg' if k == 1 else 'pass'}@{exam.samples}"
+    curves, key = [], f"eval/{eval_set.whole_set}/{'avg' if k == 1 else 'pass'}@{eval_set.samples}"
     for run in arm.runs:
-        taken = [evaluation for evaluation in reversed(run.evaluations) if evaluation.exam == exam]
-        scores = {run.step if e.step is None else e.step: pass_at_k(e.correct, exam.samples, k).mean() for e in taken}
-        # Between the first evaluation and the last, a pack has only the means that training logged.
-        if run.packed_metrics and 0 in scores:
+        taken = [evaluation for evaluation in reversed(run.evaluations) if evaluation.eval_set == eval_set]
+        scores = {
+            run.step if e.step is None else e.step: pass_at_k(e.correct, eval_set.samples, k).mean() for e in taken
+        }
+        # Between the first evaluation and the last, an archive has only the means that training logged.
+        if run.archived_metrics and 0 in scores:
             scores = run.series(key).to_dict() | scores
         curves.append(_from_origin(run, pd.Series(scores, dtype=float)))
     return pd.concat(curves, axis=1).sort_index()

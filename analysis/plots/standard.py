@@ -15,7 +15,7 @@ from analysis.plots.layout import Panel, legend_pens, percent
 from analysis.plots.series import score_curves, seed_curves
 from analysis.plots.style import GREY, INK, Pens
 from analysis.results import Result, Selection
-from analysis.runs import Exam
+from analysis.runs import EvalSet
 
 REGIONS = {
     "e1": "E1\nA > 0\nlikely",
@@ -52,9 +52,9 @@ def metrics(selection: Selection, pens: Pens) -> list[Panel]:
 def held_out(selection: Selection, pens: Pens) -> list[Panel]:
     """Held-out scores during training: the mean over seeds, in a band from the lowest seed to the highest."""
     return [
-        panels.held_out(takers, metric, exam, f"{selection.titles[exam]}:")
-        for exam, takers in _taken_twice(selection, pens).items()
-        for metric in ("avg", "pass")[: exam.samples]
+        panels.held_out(takers, metric, eval_set, f"{selection.titles[eval_set]}:")
+        for eval_set, takers in _taken_twice(selection, pens).items()
+        for metric in ("avg", "pass")[: eval_set.samples]
     ]
 
 
@@ -73,14 +73,14 @@ def pass_rates(selection: Selection, pens: Pens) -> list[Panel]:
 def accuracy_entropy(selection: Selection, pens: Pens) -> list[Panel]:
     """Accuracy against training entropy, averaged over seeds. The large marker is the last step."""
 
-    def draw(exam: Exam, takers: Pens, axes: Axes) -> None:
+    def draw(eval_set: EvalSet, takers: Pens, axes: Axes) -> None:
         for arm, pen in legend_pens(axes, takers, markers=True).items():
-            entropy, accuracy = seed_curves(arm, "entropy").mean(axis=1), score_curves(arm, exam, 1).mean(axis=1)
+            entropy, accuracy = seed_curves(arm, "entropy").mean(axis=1), score_curves(arm, eval_set, 1).mean(axis=1)
             # A step's entropy is measured before its update, on the weights of the step before.
             x, y = np.interp(accuracy.index + 1, entropy.index, entropy), accuracy.to_numpy()
             axes.plot(x, y, **pen.line(markers=True), linewidth=0.9, markersize=2.5)
             axes.plot(x[-1], y[-1], **pen.line(markers=True), markersize=7)
-        axes.set(title=f"{selection.titles[exam]}: avg@{exam.samples}", xlabel="entropy (nats)", xmargin=0.05)
+        axes.set(title=f"{selection.titles[eval_set]}: avg@{eval_set.samples}", xlabel="entropy (nats)", xmargin=0.05)
         percent(axes)
 
     return [partial(draw, *taken) for taken in _taken_twice(selection, _having(pens, "entropy")).items()]
@@ -163,13 +163,13 @@ def _having(pens: Pens, *keys: str) -> Pens:
     }
 
 
-def _taken_twice(selection: Selection, pens: Pens) -> dict[Exam, Pens]:
+def _taken_twice(selection: Selection, pens: Pens) -> dict[EvalSet, Pens]:
     """For each held-out set, the arms that were evaluated on it at two steps or more."""
     takers = {
-        exam: {arm: pen for arm, pen in pens.items() if len(selection.history.get(arm, {}).get(exam, [])) > 1}
-        for exam in selection.titles
+        eval_set: {arm: pen for arm, pen in pens.items() if len(selection.history.get(arm, {}).get(eval_set, [])) > 1}
+        for eval_set in selection.titles
     }
-    return {exam: pens for exam, pens in takers.items() if pens}
+    return {eval_set: pens for eval_set, pens in takers.items() if pens}
 
 
 def _of_chosen(
@@ -178,8 +178,9 @@ def _of_chosen(
     """A panel for each held-out set with two samples or more."""
     return [
         panel({arm: pens[arm] for arm in results}, results, f"{name}: {title}")
-        for exam, name in selection.titles.items()
-        if exam.samples > 1 and (results := {arm: own[exam] for arm, own in selection.chosen.items() if exam in own})
+        for eval_set, name in selection.titles.items()
+        if eval_set.samples > 1
+        and (results := {arm: own[eval_set] for arm, own in selection.chosen.items() if eval_set in own})
     ]
 
 

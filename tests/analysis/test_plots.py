@@ -16,9 +16,9 @@ from scipy import stats
 from synthetic_runs import write_bare_run, write_eval, write_lines, write_run
 
 from analysis import plots
+from analysis.archives import ArchivedRun, write_archive
 from analysis.arms import group_arms
 from analysis.findings.effects import level
-from analysis.packs import PackedRun, write_pack
 from analysis.plots import style
 from analysis.plots.rendering import render_named
 from analysis.plots.standard import FIGURES
@@ -163,12 +163,12 @@ def test_a_branch_is_drawn_from_the_step_at_which_it_branched(sweep, tmp_path):
     assert [lines(figure, panel, "OD")[0][0].tolist() for panel in (0, 1)] == [list(range(41, 51)), [40, 50]]
 
 
-def test_a_packs_scores_between_its_evaluations_are_the_logged_ones(tmp_path):
+def test_an_archives_scores_between_its_evaluations_are_the_logged_ones(tmp_path):
     (run,) = load_runs([write_run(tmp_path / "run", eval_every=20)])
     metrics = run.metrics.assign(**{"eval/countdown_test/avg@8": [np.nan] * 9 + [0.25] + [np.nan] * 10})
     evaluations = [json.loads(evaluation.path.read_text()) for evaluation in run.evaluations]
-    write_pack(
-        tmp_path / "a.runs.parquet", [PackedRun("a", run.settings, run.record, evaluations, metrics.reset_index)]
+    write_archive(
+        tmp_path / "a.runs.parquet", [ArchivedRun("a", run.settings, run.record, evaluations, metrics.reset_index)]
     )
     figure = drawn(plots.held_out(group_arms(load_runs([tmp_path / "a.runs.parquet"])), "avg"))
     first, last = (fmean(evaluation["correct"]) / 8 for evaluation in evaluations)

@@ -46,11 +46,11 @@ def sweep(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("name", ["Clip-B (mu=2)", "Clip_B (mu=2)", "clip_b(mu=2)", "tuned", "tuned_seed0"])
+@pytest.mark.parametrize("name", ["Clip_B (mu=2)", "Clip_B (mu=2)", "clip_b(mu=2)", "tuned", "tuned_seed0"])
 def test_any_arm_is_a_baseline_by_its_label_or_its_runs_name(sweep, name):
     _, differences = tables(sweep, baseline=name)
-    assert column(differences, AVG) == pytest.approx({"GRPO": -25, "Clip-B (mu=3)": 12.5, "OD": 50})
-    assert differences.title == "Difference from Clip-B (points)"
+    assert column(differences, AVG) == pytest.approx({"GRPO": -25, "Clip_B (mu=3)": 12.5, "OD": 50})
+    assert differences.title == "Difference from Clip_B (points)"
 
 
 def test_a_method_or_the_initial_model_is_a_baseline_too(sweep):

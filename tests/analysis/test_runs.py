@@ -158,7 +158,7 @@ def test_a_seed_that_was_resumed_with_other_settings_stays_in_its_arm(tmp_path):
 )
 def test_a_slice_never_takes_the_whole_sets_name(tmp_path, saved, whole, shown):
     write_eval(tmp_path, [1, 0], benchmark=saved, problems_in_source=whole)
-    assert load_runs([tmp_path])[0].evaluations[0].exam.benchmark == shown
+    assert load_runs([tmp_path])[0].evaluations[0].eval_set.benchmark == shown
 
 
 def test_labels_hold_only_what_differs(tmp_path):
@@ -170,9 +170,9 @@ def test_labels_hold_only_what_differs(tmp_path):
         write_bare_run(tmp_path / f"e{keep}", options={"filters": [{"name": "top_entropy", "keep": keep}]})
     assert list(arms_of(tmp_path)) == [
         "GRPO",
-        "Clip-B (mu=2.5)",
-        "Clip-B (mu=10)",
-        "Clip-V",
+        "Clip_B (mu=2.5)",
+        "Clip_B (mu=10)",
+        "Clip_V",
         "GRPO + top_entropy (top_entropy.keep=0.2)",
         "GRPO + top_entropy (top_entropy.keep=0.5)",
     ]

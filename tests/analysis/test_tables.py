@@ -68,7 +68,7 @@ def test_unfinished_runs_are_named_and_never_mixed_with_finished_ones(tmp_path, 
 
 
 @pytest.mark.parametrize("change", [{"fingerprint": "other"}, {"sampling": SAMPLING | {"temperature": 0.5}}])
-def test_different_exams_are_neither_pooled_nor_paired(tmp_path, change):
+def test_different_sets_are_neither_pooled_nor_paired(tmp_path, change):
     evaluated(tmp_path / "g", {20: [4, 4]})
     write_eval(write_bare_run(tmp_path / "s", "steer"), [8, 8], 20, **change)
     (scores,) = tables_of(tmp_path)
@@ -103,7 +103,7 @@ def test_a_paper_scale_run_stands_beside_the_published_row(tmp_path):
     theirs, ours, gap = table.rows[2:5]
     assert [row.labels["source"] for row in (theirs, ours, gap)] == [
         "published",
-        "ours: Clip-B",
+        "ours: Clip_B",
         "ours minus published",
     ]
     assert [row.cells["aime24", "avg@32"].text for row in (theirs, ours, gap)] == ["19.69", "25.0", "+5.3"]
