@@ -1,4 +1,4 @@
-"""Every setting of a run."""
+"""Every setting of a run. The string under a field is its documentation, and a `Kind` on it says how it is treated."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from rft.lab.settings import LabSettings
-from rft.settings import Settings, parse_override, typed
+from rft.settings import Kind, Settings, keys_of_kind, parse_override, typed
 
 
 def as_list(value: Any) -> list[Any]:
@@ -22,39 +22,29 @@ def as_list(value: Any) -> list[Any]:
     return [value] if isinstance(value, str | int | float) else value or []
 
 
+def _template_options(value: Any) -> Any:
+    if isinstance(value, str):
+        value = parse_override(f"template_kwargs={value}")["template_kwargs"]
+    return typed(value) or None
+
+
 Name = Annotated[str, Field(min_length=1)]
 Names = Annotated[list[Name], BeforeValidator(as_list)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
 Beta = Annotated[float, Field(ge=0, lt=1)]
 TopP = Annotated[float, Field(gt=0, le=1)]
-READING = {"prompt_column", "answer_column", "skip_blank", "any_of"}
-"""The settings that `load_problems` takes."""
-
-
-def _template_options(value: Any) -> Any:
-    return (
-        typed(parse_override(f"template_kwargs={value}")["template_kwargs"] if isinstance(value, str) else value)
-        or None
-    )
-
-
 TemplateOptions = Annotated[dict[str, Any] | None, BeforeValidator(_template_options)]
 
 
-class DataSettings(Settings):
-    train: Name
-    """A registered name or a file."""
-    eval: Names = []
-    """Held-out sets: registered names or files."""
-    prompt_column: str | None = None
+class PromptSettings(Settings):
+    prompt_column: Annotated[str | None, Kind.READING] = None
     """The column of the prompt, or several as `body+question`, in files that have it. By default the usual names."""
-    answer_column: str | None = None
+    answer_column: Annotated[str | None, Kind.READING] = None
     """The column of the answer, likewise."""
-    skip_blank: bool = False
+    skip_blank: Annotated[bool, Kind.READING] = False
     """Leave out a file's rows that have no answer or no prompt, in place of refusing the file."""
-    any_of: bool = False
+    any_of: Annotated[bool, Kind.READING] = False
     """A list of golds in a file holds alternatives, not the parts of one answer."""
-    max_prompt_tokens: PositiveInt = 1024
-    """Longer prompts are counted, reported and left out of training."""
     instruction: str | None = None
     """Appended to each prompt. By default, a request for a boxed answer when the reward is `math`."""
     system: str | None = None
@@ -63,6 +53,31 @@ class DataSettings(Settings):
     """Use the tokenizer's chat template, if it has one."""
     template_kwargs: TemplateOptions = None
     """Options of the chat template, such as `{enable_thinking: false}`."""
+
+
+class DataSettings(PromptSettings):
+    train: Annotated[Name | list[Name], Kind.SOURCE]
+    """A registered name or a file, or a list of these to mix."""
+    weights: Annotated[list[PositiveFloat], BeforeValidator(as_list)] = []
+    """How often each set of a mix is drawn from. By default, in proportion to its size."""
+    eval: Annotated[Names, Kind.SOURCE] = []
+    """Held-out sets: registered names or files."""
+    max_prompt_tokens: PositiveInt = 1024
+    """Longer prompts are counted, reported and left out of training."""
+    max_too_long: Annotated[Fraction, Kind.FREE] = 0.5
+    """Stop if a larger share of a training set is left out."""
+
+    @property
+    def train_sets(self) -> list[str]:
+        return as_list(self.train)
+
+    @model_validator(mode="after")
+    def _weights_fit(self) -> Self:
+        if not self.train:
+            raise ValueError("the list data.train is empty")
+        if self.weights and len(self.weights) != len(self.train_sets):
+            raise ValueError(f"data.weights has {len(self.weights)} values for {len(self.train_sets)} training sets")
+        return self
 
 
 class RolloutSettings(Settings):
@@ -80,7 +95,7 @@ class RolloutSettings(Settings):
     """Must stay 0, for the same reason."""
     backend: Literal["torch", "vllm"] = "torch"
     """The sampler."""
-    memory_gb: PositiveFloat | None = None
+    memory_gb: Annotated[PositiveFloat | None, Kind.FREE] = None
     """The torch sampler's budget for its cache and logits. By default 1 on CPU, and half the free memory on CUDA."""
     dynamic_rounds: PositiveInt = 1
     """Dynamic sampling: above 1, sample up to this many rounds to replace groups whose rewards are all equal."""
@@ -114,7 +129,7 @@ class OptimSettings(Settings):
     """Passes over the rollout. Each pass splits the responses into `updates / epochs` parts."""
     warmup: NonNegativeInt = 0
     """Steps over which the learning rate rises linearly."""
-    decay: Annotated[float, Field(ge=0, le=1)] = 0.0
+    decay: Fraction = 0.0
     """The share of the run, at its end, over which the learning rate falls linearly towards 0."""
     betas: tuple[Beta, Beta] = (0.9, 0.999)
     """AdamW's betas."""
@@ -124,7 +139,7 @@ class OptimSettings(Settings):
     """The largest gradient norm; 0 is off."""
     kl: NonNegativeFloat = 0.0
     """Weight of the k3 estimate of the KL divergence from `model` as it was loaded."""
-    micro_batch_tokens: PositiveInt | None = None
+    micro_batch_tokens: Annotated[PositiveInt | None, Kind.FREE] = None
     """Tokens in one pass, where a group's prompt counts in full once and a quarter for each further response. \
 It changes memory, not the result. \
 By default 768 on CPU and 16,384 on CUDA."""
@@ -138,65 +153,69 @@ class LoraSettings(Settings):
 
 
 class EvalSettings(Settings):
-    every: NonNegativeInt = 20
-    """Steps between evaluations of `data.eval`; 0 is off. The first and the last weights are evaluated too."""
     samples: PositiveInt = 8
-    """The k of avg@k and pass@k."""
+    """Responses to each problem: the k of avg@k and pass@k."""
     temperature: NonNegativeFloat | None = None
-    """By default the rollout's; 0 is greedy."""
+    """0 is greedy. By default the rollout's, or 1 for a model that is no run."""
     top_p: TopP = 1.0
     """Nucleus sampling; 1 is off."""
     top_k: NonNegativeInt = 0
     """Top-k sampling; 0 is off."""
     max_new_tokens: PositiveInt | None = None
-    """By default the rollout's."""
+    """The longest response. By default the rollout's, or 512 for a model that is no run."""
     limit: PositiveInt | None = None
     """Use only the first problems of each set."""
 
 
+class HeldOutSettings(EvalSettings):
+    every: Annotated[NonNegativeInt, Kind.FREE] = 20
+    """Steps between evaluations of `data.eval`; 0 is off. The first and the last weights are evaluated too."""
+
+
 class GraderSettings(Settings):
-    workers: PositiveInt = 2
+    workers: Annotated[PositiveInt, Kind.FREE] = 2
     """math-verify processes on each rank."""
     timeout: PositiveFloat = 5.0
-    """Seconds for one comparison, after which its worker is killed."""
+    """Processor seconds for one comparison, after which its worker is killed."""
     memory_mb: PositiveInt = 2048
     """Memory cap of each worker."""
-    strict: bool = False
-    """The maths reward refuses an answer that leaves arithmetic undone, such as 2+3 for 5."""
+    strict: bool | None = None
+    """The maths reward refuses an answer that leaves arithmetic undone, such as 2+3 for 5. By default, training \
+does and evaluation does not."""
 
 
 class ComputeSettings(Settings):
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    """`auto` takes CUDA where there is one."""
+    device: Annotated[Literal["auto", "cpu", "cuda"], Kind.FREE] = "auto"
+    """`auto` takes CUDA where there is one, and stops if the job was given GPUs that torch cannot find."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     """Of the matrix products; weights and statistics stay fp32. `auto` is bf16 on CUDA."""
-    activation_checkpointing: bool | None = None
+    activation_checkpointing: Annotated[bool | None, Kind.FREE] = None
     """By default on for CUDA."""
-    compile: bool | None = None
+    compile: Annotated[bool | None, Kind.FREE] = None
     """Compile the head's softmax statistics and the torch sampler's decode step. By default, CUDA compiles the \
 statistics and replays the step as a graph, and a CPU does neither."""
-    share_prefixes: bool = True
+    share_prefixes: Annotated[bool, Kind.FREE] = True
     """Compute a prompt once for its group. Off, the model's own attention and cache run on padded batches."""
-    merge_responses: bool = False
+    merge_responses: Annotated[bool, Kind.FREE] = False
     """In sampling, compute a group's responses once for as long as they agree. It needs `share_prefixes`, and applies \
 where prompt and response have at most 32 tokens."""
-    threads: PositiveInt | None = None
+    threads: Annotated[PositiveInt | None, Kind.FREE] = None
     """CPU threads. By default torch's choice."""
 
 
 class VllmSettings(Settings):
-    tensor_parallel: PositiveInt = 1
+    tensor_parallel: Annotated[PositiveInt, Kind.FREE] = 1
     """Ranks that share one engine."""
-    memory_fraction: Annotated[float, Field(gt=0, le=1)] = 0.5
+    memory_fraction: Annotated[float, Field(gt=0, le=1), Kind.FREE] = 0.5
     """The share of each GPU that the engine takes while it is awake."""
-    sleep: bool = True
+    sleep: Annotated[bool, Kind.FREE] = True
     """Free the engine's memory during updates."""
-    max_gap: PositiveFloat | None = None
+    max_gap: Annotated[PositiveFloat | None, Kind.FREE] = None
     """Stop when the mean gap between the engine's and the trainer's log-probabilities is larger. \
 By default 0.001 in fp32 and 0.1 in bf16."""
     importance_cap: Annotated[float, Field(ge=1)] | None = None
     """Weigh each token by min(trainer's probability / engine's, this). By default there is no correction."""
-    engine: dict[str, Any] = {}
+    engine: Annotated[dict[str, Any], Kind.FREE] = {}
     """Further arguments of `vllm.LLM`."""
 
 
@@ -206,13 +225,16 @@ class LedgerSettings(Settings):
     probes: Annotated[int, Field(ge=0, le=16384)] = 0
     """Attribute each ledger step's change of entropy to its tokens, measured on this many probe prompts; 0 is off. \
 Without `ledger.every`, every step is attributed."""
+    own_batch: bool = False
+    """Measure `ledger/measured` and `ledger/predicted_param` on the step's own responses, as the papers do, in \
+place of fresh ones."""
 
 
 class CheckpointSettings(Settings):
     every: NonNegativeInt = 20
     """Steps between checkpoints; 0 is off. A stop signal and the last step always save."""
     keep: NonNegativeInt = 2
-    """How many to keep; 0 keeps all."""
+    """How many of the latest to keep, beside the best on `data.eval`; 0 keeps all."""
 
 
 class LogSettings(Settings):
@@ -233,39 +255,41 @@ class WandbSettings(Settings):
 
 class Config(LabSettings):
     model: Name
-    """A Hub id, a folder, or a lab model, as `lab:TASK`."""
-    out: Name
+    """A Hub id, a folder or a registered name."""
+    out: Annotated[Name, Kind.FREE]
     """The run folder."""
     seed: NonNegativeInt = 0
     """Decides the order of the data and every sample."""
     steps: PositiveInt = 100
     """The number of rollouts."""
     reward: Name | list[Name] = "math"
-    """`math`, a lab task's name, `file.py:function`, or a list of these, whose weighted sum is trained on."""
+    """`math`, a registered name, `file.py:function`, or a list of these, whose weighted sum is trained on."""
     reward_weights: Annotated[list[float], BeforeValidator(as_list)] = []
     """One for each reward. By default 1 each."""
     correct: Name | None = None
-    """The judge: the reward that decides right and wrong, trained on or not. By default the first of `reward`."""
+    """The reward that decides right and wrong, trained on or not. By default the first of `reward`."""
     init_from: str | None = None
     """Another run, or one of its checkpoints, whose weights, optimiser and data position this run starts from."""
+    accept_changes: Annotated[Names, Kind.FREE] = []
+    """Go on although the run's code, data or model has changed. The refusal gives the digests to list here."""
     method: dict[str, Any] = {"name": "grpo"}
     """`name`, and that method's options: see `rft methods`."""
     data: DataSettings
     rollout: RolloutSettings = RolloutSettings()
     optim: OptimSettings = OptimSettings()
     lora: LoraSettings = LoraSettings()
-    eval: EvalSettings = EvalSettings()
+    eval: HeldOutSettings = HeldOutSettings()
     grader: GraderSettings = GraderSettings()
     compute: ComputeSettings = ComputeSettings()
     vllm: VllmSettings = VllmSettings()
-    ledger: LedgerSettings = LedgerSettings()
-    checkpoint: CheckpointSettings = CheckpointSettings()
-    log: LogSettings = LogSettings()
-    wandb: WandbSettings = WandbSettings()
+    ledger: Annotated[LedgerSettings, Kind.FREE] = LedgerSettings()
+    checkpoint: Annotated[CheckpointSettings, Kind.FREE] = CheckpointSettings()
+    log: Annotated[LogSettings, Kind.FREE] = LogSettings()
+    wandb: Annotated[WandbSettings, Kind.FREE] = WandbSettings()
 
     @property
     def all_rewards(self) -> list[str]:
-        """The judge first, then the others."""
+        """The one that decides right and wrong comes first."""
         return list(dict.fromkeys(as_list(self.correct) + as_list(self.reward)))
 
     @model_validator(mode="after")
@@ -281,3 +305,7 @@ class Config(LabSettings):
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"reward: two rewards are called {repeated[0]}, and would be logged as one")
         return self
+
+
+FREE = keys_of_kind(Config, Kind.FREE)
+READING = keys_of_kind(PromptSettings, Kind.READING)

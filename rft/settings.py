@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from enum import Enum
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -32,6 +33,25 @@ class Settings(BaseModel):
     )
 
 
+class Kind(Enum):
+    """Marks a field or a section, as `Annotated[int, Kind.FREE]`. Any other setting is fixed once a run has begun."""
+
+    FREE = "decides where and how fast a run goes, or what it records, but not what it learns"
+    SOURCE = "says where problems are. It may change, since the problems themselves are compared"
+    READING = "is an argument of `load_problems`, and may change for the same reason"
+
+
+def keys_of_kind(schema: type[BaseModel], *kinds: Kind) -> set[str]:
+    """The dotted keys of the fields and sections that are marked with one of `kinds`."""
+    keys = set()
+    for name, field in schema.model_fields.items():
+        if any(kind in field.metadata for kind in kinds):
+            keys.add(name)
+        elif isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            keys |= {f"{name}.{key}" for key in keys_of_kind(field.annotation, *kinds)}
+    return keys
+
+
 class _Loader(yaml.SafeLoader):
     """Reads `1e-4` as a number and `"\\boxed"` as LaTeX, and refuses a repeated key or an endless value."""
 
@@ -49,7 +69,8 @@ class _Loader(yaml.SafeLoader):
         if style == '"':
             end = DOUBLE_QUOTED.match(self.buffer, self.pointer).end()  # type: ignore[union-attr]
             quoted = self.buffer[self.pointer : end]
-            if (mended := self._backslashes.in_string(quoted, self.line + 1)) != quoted:
+            mended = self._backslashes.in_string(quoted, self.line + 1)
+            if mended != quoted:
                 self.buffer = self.buffer[: self.pointer] + mended + self.buffer[end:]
         return super().scan_flow_scalar(style)
 
@@ -65,7 +86,8 @@ class _Loader(yaml.SafeLoader):
             inner, depth = pending.pop()
             if depth > MAX_DEPTH:
                 raise yaml.MarkedYAMLError(problem=_TOO_DEEP, problem_mark=inner.start_mark)
-            if (count := count + 1) > MAX_VALUES:
+            count += 1
+            if count > MAX_VALUES:
                 problem = f"with its aliases spelled out, it holds over {MAX_VALUES:,} values"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=inner.start_mark)
             if isinstance(inner, yaml.MappingNode):
@@ -144,7 +166,8 @@ def typed(value: Any) -> Any:
         return {key: typed(inner) for key, inner in value.items()}
     if isinstance(value, str):
         with suppress(ValueError):
-            if isinstance(scalar := json.loads(value.lower()), bool | int | float):
+            scalar = json.loads(value.lower())
+            if isinstance(scalar, bool | int | float):
                 return scalar
     return value
 

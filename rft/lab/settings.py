@@ -9,7 +9,7 @@ from rft.settings import Settings
 
 class PathsSettings(Settings):
     nodes: Annotated[int, Field(ge=16, le=512)] = 40
-    """The lab task Paths: the nodes of its graph."""
+    """The toy task Paths: the nodes of its graph."""
     edges: Annotated[int, Field(ge=2, le=15)] = 4
     """The edges out of each node."""
     hops: Annotated[int, Field(ge=2, le=32)] = 5
@@ -24,8 +24,8 @@ class PathsSettings(Settings):
 
 class LabSettings(Settings):
     seed: NonNegativeInt = 0
-    own_warm_start: bool = False
-    """The seed also decides a lab model's warm start. Otherwise all seeds start from the model of seed 0."""
+    own_warm_start: bool = True
+    """The seed also decides a toy task's warm start. If false, all seeds start from the model of seed 0."""
     paths: PathsSettings = PathsSettings()
 
     @property
