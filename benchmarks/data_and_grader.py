@@ -16,7 +16,7 @@ import pyarrow.parquet
 
 from rft.config import GraderSettings
 from rft.data.readers import read_rows
-from rft.reward import Grader
+from rft.reward import Rewards
 
 COMPLETIONS = 4096
 HUB_ROWS = 1_791_700
@@ -48,8 +48,8 @@ def time_grading(solutions: Path) -> str:
     )
     completions, answers, labels = zip(*itertools.islice(samples, COMPLETIONS), strict=True)
     start = time.perf_counter()
-    with Grader("math", GraderSettings()) as grader:
-        verdicts = grader.grade(completions, answers)
+    with Rewards({"math": 1.0}, GraderSettings()) as grader:
+        verdicts = grader.grade_pairs(completions, answers)
     seconds = time.perf_counter() - start
     agreed = sum(verdict.reward == label for verdict, label in zip(verdicts, labels, strict=True))
     return f"grader: {len(verdicts):,} completions in {seconds:.1f} s, {agreed:,} agree with their labels"

@@ -17,7 +17,7 @@ from collections.abc import Hashable, Iterator
 
 from rft.config import GraderSettings
 from rft.data import load_problems
-from rft.reward import Grader
+from rft.reward import Rewards
 from rft.reward.equivalence.values import value_of
 from rft.reward.spelling import respell
 
@@ -49,8 +49,8 @@ def main() -> None:
         for near in (group[start : start + NEIGHBOURS] for start in range(0, len(group), NEIGHBOURS)):
             pairs.update(itertools.permutations(near, 2))
     tried = sorted((gold, other) for gold, other in pairs if gold != other)
-    with Grader("math", GraderSettings(workers=1, timeout=20)) as grader:
-        verdicts = grader.grade([rf"\boxed{{{other}}}" for _, other in tried], [gold for gold, _ in tried])
+    with Rewards({"math": 1.0}, GraderSettings(workers=1, timeout=20)) as grader:
+        verdicts = grader.grade_pairs([rf"\boxed{{{other}}}" for _, other in tried], [gold for gold, _ in tried])
     for (gold, other), verdict in zip(tried, verdicts, strict=True):
         if verdict.status != "wrong":
             print(verdict.status, ascii(gold)[1:-1], ascii(other)[1:-1], sep="\t")

@@ -2,6 +2,7 @@
 
 import argparse
 import statistics
+from contextlib import closing
 from decimal import Decimal
 from typing import Any
 
@@ -10,7 +11,7 @@ from rft.data import ProblemSet, find_overlap, load_problems
 from rft.data.benchmarks import LAYOUTS
 from rft.data.load import REGISTERED, origin
 from rft.data.problems import answer_key, json_line
-from rft.reward import Grader
+from rft.reward.maths import MathsReward
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -86,8 +87,8 @@ def _print_overlap(ours: ProblemSet, other: ProblemSet) -> None:
 
 
 def _print_text_only_golds(problem_set: ProblemSet) -> None:
-    with Grader("math", GraderSettings()) as grader:
-        indices = grader.maths.text_only([problem.answer for problem in problem_set.problems])
+    with closing(MathsReward(GraderSettings())) as maths:
+        indices = maths.text_only([problem.answer for problem in problem_set.problems])
     print(f"\n{len(indices)} golds do not read as maths, and match only their own spelling")
     for index in indices:
         print(f"  {problem_set.places[index]}: {_excerpt(problem_set.problems[index].answer)}")

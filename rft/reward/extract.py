@@ -4,10 +4,12 @@ import re
 
 from rft.data.golds import last_boxes, restore_backslashes
 from rft.reward.spelling import CHANGES_THE_VALUE, NUMBER_WORDS
+from rft.reward.verdict import Completions
 
 _THINKING = r"(?:think|thinking|thought|reasoning)"
 _OPENS_THINKING = rf"<(?:seed:)?{_THINKING}>|\[THINK\]|<\|begin_of_thought\|>|◁think▷"
 _CLOSES_THINKING = rf"</(?:seed:)?{_THINKING}>|\[/THINK\]|<\|end_of_thought\|>|◁/think▷"
+THINKING_TAG = re.compile(f"{_OPENS_THINKING}|{_CLOSES_THINKING}", re.I)
 # The tag ends the prompt or begins the reply in it. An instruction that names the tag does neither.
 _OPEN_IN_PROMPT = re.compile(
     rf"(?:{_OPENS_THINKING})\s*+\Z|(?:^|>|Assistant: ?)(?:{_OPENS_THINKING})(?:(?!<[^\s<>]+>|\[/?[A-Z]{{4}}|◁).)*+\Z",
@@ -31,12 +33,33 @@ _BEFORE_ANSWER = re.compile(r"(?:[\s*]|\\\[|\$\$|<\w+>|[Tt]he (?:final )?answer 
 _AFTER_ANSWER = re.compile(r"\n|</\w+>|<\|\w+\|>")
 _PROSE = re.compile(r"(?:[^\W\d_]{2,}+|\b[Ia]\b|\\text|\\[][() $]|[\s.,:'$*{}])*+")
 _DOUBT = re.compile(r"\b(?:not?|or|minus|negative|wrong|hundred|thousand|\w+illion)\b", re.I)
+_TAKES_BACK = re.compile(r"n['\u2019]t\b|\b(?:no|not|cannot|un(?:able|sure)|give up|sorry|wrong|fail\w*)\b", re.I)
 _WORD_BEFORE, _WORD_AFTER = re.compile(r"(\w+)(?: of)?\W*+\Z"), re.compile(r"[\s$*{}]*+(\w+)")
 
 
-def extract_answer(completion: str, prompt: str = "") -> str | None:
-    """The last box or `Answer:` label outside the thinking, whichever is later. No number is guessed from prose."""
-    reply = _reply(restore_backslashes(completion), prompt)
+def extract_answers(group: Completions) -> list[str | None]:
+    truncated = group.truncated or [False] * len(group.texts)
+    return [extract_answer(text, group.prompt_end, cut) for text, cut in zip(group.texts, truncated, strict=True)]
+
+
+def extract_answer(completion: str, prompt: str = "", truncated: bool = False) -> str | None:
+    """The last box or `Answer:` label, whichever is later. No number is guessed from prose.
+
+    Thinking that has ended counts only if the response finished without another answer. Other thinking never does.
+    """
+    *thoughts, rest = re.split(_CLOSES_THINKING, restore_backslashes(completion), flags=re.I)
+    if not thoughts and _OPEN_IN_PROMPT.search(prompt):
+        return None
+    reply, *unfinished = re.split(_OPENS_THINKING, rest, maxsplit=1, flags=re.I)
+    answer = _final_answer(reply)
+    if answer or not thoughts or unfinished or truncated:
+        return answer
+    answer = _final_answer("\n".join([*thoughts, reply]))
+    names_another = re.search(r"\d", reply) and answer not in re.findall(r"-?\d+(?:[.,/]\d+)*", reply)
+    return None if names_another or _TAKES_BACK.search(reply) else answer
+
+
+def _final_answer(reply: str) -> str | None:
     parts, end = last_boxes(reply)
     boxed, labelled = ", ".join(_without_echo(parts)), _labelled_answer(reply, end)
     # After a boxed choice, the sentence gives that choice's text.
@@ -44,14 +67,6 @@ def extract_answer(completion: str, prompt: str = "") -> str | None:
         corrections = ["".join(groups).strip() for groups in _CORRECTION.findall(reply, end)]
         labelled = next((text for text in reversed(corrections) if r"\boxed" not in text), None)
     return labelled if labelled and not (boxed and _restates(labelled, boxed)) else boxed or None
-
-
-def _reply(completion: str, prompt: str) -> str:
-    """What follows the last thinking that ended, up to any that did not."""
-    *thinking, reply = re.split(_CLOSES_THINKING, completion, flags=re.I)
-    if not thinking and _OPEN_IN_PROMPT.search(prompt):
-        return ""
-    return re.split(_OPENS_THINKING, reply, maxsplit=1, flags=re.I)[0]
 
 
 def _without_echo(parts: list[str]) -> list[str]:

@@ -6,18 +6,19 @@ import functools
 import inspect
 import math
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
 from rft.data import Problem, ProblemSet, load_problems
 from rft.data.benchmarks import LAYOUTS
-from rft.errors import UserError
+from rft.errors import UserError, suggest
 from rft.plugins import is_plugin, load_plugin
-from rft.reward.verdict import Verdict
+from rft.registry import REWARDS
+from rft.reward.verdict import Completions, Pending, TrainerState, Verdict
 
 SIGNATURES = """A reward is one of these, and may be `async`:
   def reward(completion: str, answer: str) -> float
@@ -27,30 +28,15 @@ BATCH_ARGUMENTS = {"prompts", "completions", "completion_ids"}
 HOOKS = {"trainer_state", "log_metric", "log_extra"}
 
 
-@dataclass(frozen=True)
-class Completions:
-    """Those of one problem."""
-
-    problem: Problem
-    texts: list[str]
-    prompt_end: str = ""
-    """How the rendered prompt ends, since a chat template may open the thinking there."""
-    token_ids: list[list[int]] | None = None
-    """None for completions that were saved as text."""
-
-
-@dataclass(frozen=True)
-class TrainerState:
-    """What rewards read of transformers' class of this name."""
-
-    global_step: int = 0
-    """The steps that are done."""
-    max_steps: int = 1
-    epoch: float = 0.0
-
-
 def load_function(spec: str) -> Callable[..., Any]:
-    if not callable(function := load_plugin(spec)):
+    """A registered reward, or `file.py:function`."""
+    if spec in REWARDS:
+        return REWARDS[spec]
+    if not is_plugin(spec):
+        hint = suggest(spec, ["math", *REWARDS])
+        raise UserError(f"unknown reward {spec}. {hint} A function of your own is written file.py:function.")
+    function = load_plugin(spec)
+    if not callable(function):
         raise UserError(f"the reward {spec} is not a function. {SIGNATURES}")
     return function
 
@@ -95,24 +81,25 @@ def _row(problem: Problem) -> dict[str, Any]:
     return {"prompt": problem.prompt, **gold, **(problem.columns or {})}
 
 
-def grade_each(spec: str, function: Callable[..., Any], pairs: Iterable[tuple[str, str]]) -> list[Verdict]:
-    """Calls `function(completion, answer)` on each pair. An `async` one runs on all at once."""
+def start_function(spec: str, function: Callable[..., Any], group: Completions) -> Pending:
+    """Calls `function(completion, answer)` on each completion. An `async` one runs on all of them at once."""
+    text, answer = "", group.problem.answer
+    results, values, verdicts = [], [], []
 
-    def place(completion: str, answer: str) -> str:
-        return f"on the completion {completion[:200]!r} with the answer {answer[:200]!r}"
+    def place() -> str:
+        return f"on the completion {text[:200]!r} with the answer {answer[:200]!r}"
 
-    started, verdicts = [], []
-    pair = "", ""
-    with _explained(spec, lambda: place(*pair)):
-        for pair in pairs:
-            started.append((pair, _start(function(*pair))))
-        for pair, result in started:
-            if not math.isfinite(_number(reward := _finish(result))):
-                raise UserError(
-                    f"the reward {spec} returned {reward!r:.200}, not a finite number, {place(*pair)}. {SIGNATURES}"
-                )
-            verdicts.append(_verdict(float(reward)))
-    return verdicts
+    with _explained(spec, place):
+        for text in group.texts:
+            results.append(_start(function(text, answer)))
+        for text, result in zip(group.texts, results, strict=True):  # noqa: B007 (`place` reads it)
+            values.append(_finish(result))
+    for text, value in zip(group.texts, values, strict=True):  # noqa: B007
+        reward = _number(value)
+        if not math.isfinite(reward):
+            raise _fault(spec, "gave no finite number", f"It returned {value!r:.200} {place()}. {SIGNATURES}")
+        verdicts.append(_verdict(reward))
+    return lambda: verdicts
 
 
 class BatchFunction:
@@ -121,6 +108,7 @@ class BatchFunction:
     def __init__(self, spec: str) -> None:
         self.spec, self.function = spec, load_function(spec)
         self.parameters = inspect.signature(self.function).parameters
+        self._has_worked = False
         completions = self.parameters.get("completions")
         # TRL's own functions read only messages, and say so in their annotations.
         self.reads_messages = completions is not None and "dict" in str(completions.annotation).lower()
@@ -134,7 +122,7 @@ class BatchFunction:
                     f"There are {', '.join(sorted(given)):.400}. {SIGNATURES}"
                 )
 
-    def start(self, groups: Sequence[Completions], state: TrainerState) -> Callable[[], list[Verdict]]:
+    def start(self, groups: Sequence[Completions], state: TrainerState) -> Pending:
         """Calls the function, and returns what waits for its verdicts. A reward of NaN does not apply."""
         texts = [text for group in groups for text in group.texts]
         logged: dict[str, list[float]] = {}
@@ -154,7 +142,10 @@ class BatchFunction:
 
         def wait() -> list[Verdict]:
             with _explained(self.spec, lambda: place):
-                rewards = self._numbers(_finish(result), texts)
+                returned = _finish(result)
+                # A generator runs the function's code only now.
+                returned = list(returned) if isinstance(returned, Iterator) else returned
+            rewards = self._numbers(returned, texts)
             metrics = {name: fmean(values) for name, values in logged.items()}
             columns = {name: values for name, values in extra.items() if len(values) == len(texts)}
             return [
@@ -185,20 +176,20 @@ class BatchFunction:
         except TypeError:
             values = []
         if len(values) != len(texts):
-            raise UserError(
-                f"the reward {self.spec} returned {result!r:.200}, not one value for each of "
-                f"{len(texts)} completions. {SIGNATURES}"
-            )
+            fault = f"did not give one value for each of {len(texts)} completions"
+            raise _fault(self.spec, fault, f"It returned {result!r:.200}. {SIGNATURES}")
         numbers = [math.nan if value is None else _number(value) for value in values]
         for value, number, text in zip(values, numbers, texts, strict=True):
             if math.isinf(number):
-                raise UserError(
-                    f"the reward {self.spec} returned {value!r:.200}, not a finite number or None, "
-                    f"on the completion {text[:200]!r}"
-                )
+                detail = f"It returned {value!r:.200} on the completion {text[:200]!r}"
+                raise _fault(self.spec, "gave neither a finite number nor None", detail)
+        self._has_worked = self._has_worked or not all(map(math.isnan, numbers))
+        if not self._has_worked and any(value is not None for value in values):
+            raise _fault(self.spec, "gave NaN for every completion", "Where a reward does not apply, return None")
         return numbers
 
 
+@functools.lru_cache(maxsize=16)  # most rewards are 0 or 1, and a verdict takes longer to make than to find
 def _verdict(reward: float) -> Verdict:
     return Verdict(reward, "correct" if reward >= 1 else "wrong", None)
 
@@ -215,10 +206,13 @@ def _number(value: Any) -> float:
 def _explained(spec: str, place: Callable[[], str]) -> Iterator[None]:
     try:
         yield
-    except UserError:
-        raise
     except Exception as error:
-        raise UserError(f"the reward {spec} raised {type(error).__name__}: {error} {place()}") from error
+        raise _fault(spec, f"raised {type(error).__name__}", f"{error} {place()}") from error
+
+
+def _fault(spec: str, what: str, detail: str) -> UserError:
+    """A run stores only the first line. The function's own words, which may hold a key, come after it."""
+    return UserError(f"the reward {spec} {what}:\n{detail}")
 
 
 def _start(result: Any) -> Any:

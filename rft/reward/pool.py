@@ -12,16 +12,13 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from typing import Literal, cast
 
 from rft.config import GraderSettings
 from rft.errors import UserError
 
-Comparison = Literal["correct", "wrong", "timeout", "error"]
-
-_START_UP_SECONDS = 300
+# A worker limits its own CPU time, which a busy machine does not stretch. The clock ends one that has stalled.
+_STALL_SECONDS = 300
 _STOP_REQUESTS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2}
 
 
@@ -36,9 +33,9 @@ class WorkerPool:
         self._lock = threading.Lock()
         self._closed = False
 
-    def submit(self, golds: Sequence[str], answer: str | None) -> Future[Comparison]:
-        """Whether `answer` equals any of `golds`. Without one, "correct" means that a gold reads as maths."""
-        return self._threads.submit(self._ask, golds, answer)
+    def submit(self, *request: object) -> Future[str]:
+        """The reply to a function of worker.py, given as its name and its arguments, or "timeout" or "error"."""
+        return self._threads.submit(self._ask, json.dumps(request))
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
@@ -50,20 +47,21 @@ class WorkerPool:
         for thread in list(self._process_of_thread):
             self._discard(thread)
 
-    def _ask(self, golds: Sequence[str], answer: str | None) -> Comparison:
+    def _ask(self, request: str) -> str:
         process = self._running_process()
         assert process.stdin is not None
         with contextlib.suppress(BrokenPipeError):  # the reply is then missing, which is handled below
-            process.stdin.write(json.dumps([golds, answer, self._settings.strict]).encode() + b"\n")
-        reply = self._reply(process, self._settings.timeout)
-        if reply in ("correct", "wrong"):
-            return cast(Comparison, reply)
+            process.stdin.write(request.encode() + b"\n")
+        reply = self._reply(process)
+        if reply:
+            return json.loads(reply)
         self._discard(threading.get_ident())
-        return "timeout" if reply is None or process.returncode == -signal.SIGALRM else "error"
+        return "timeout" if reply is None or process.returncode == -signal.SIGPROF else "error"
 
     def _running_process(self) -> subprocess.Popen[bytes]:
         thread = threading.get_ident()
-        if process := self._process_of_thread.get(thread):
+        process = self._process_of_thread.get(thread)
+        if process:
             if process.poll() is None:
                 return process
             self._discard(thread)
@@ -71,7 +69,8 @@ class WorkerPool:
             if self._closed:
                 raise CancelledError
             process = self._process_of_thread[thread] = self._spawn()
-        if (reply := self._reply(process, _START_UP_SECONDS)) != "ready":
+        reply = self._reply(process)
+        if reply != "ready":
             self._discard(thread)
             raise UserError(
                 f"a grading process failed to start: {reply or 'it gave no reply'}. "
@@ -91,12 +90,13 @@ class WorkerPool:
             env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path)), "PYTHONHASHSEED": "0"},
         )
 
-    def _reply(self, process: subprocess.Popen[bytes], seconds: float) -> str | None:
+    def _reply(self, process: subprocess.Popen[bytes]) -> str | None:
         """The worker's next line: empty if it has died, None if the time runs out."""
         assert process.stdout is not None
         with selectors.DefaultSelector() as selector:
             selector.register(process.stdout, selectors.EVENT_READ)
-            reply = process.stdout.readline().decode().strip() if selector.select(seconds) else None
+            has_replied = selector.select(self._settings.timeout + _STALL_SECONDS)
+            reply = process.stdout.readline().decode().strip() if has_replied else None
         if self._closed:
             raise CancelledError
         return reply

@@ -1,4 +1,4 @@
-"""The program of a grading process: a JSON request a line in, a word a line out."""
+"""The program of a grading process: a line of JSON in, a line of JSON out."""
 
 import contextlib
 import ctypes
@@ -8,9 +8,9 @@ import os
 import resource
 import signal
 import sys
+from collections.abc import Callable
 
 _PR_SET_PDEATHSIG = 1
-_GRACE_SECONDS = 1.0
 
 
 def serve(timeout: float, memory_mb: int) -> None:
@@ -24,7 +24,7 @@ def serve(timeout: float, memory_mb: int) -> None:
         resource.setrlimit(resource.RLIMIT_AS, (memory_mb << 20, memory_mb << 20))
 
     try:
-        from rft.reward.equivalence import equivalent, is_maths
+        from rft.reward.equivalence.forms import equivalent, is_maths, value_key
 
         # This also builds the parser's tables, which must not count against the first deadline.
         if not equivalent(r"\frac{\sqrt{4}}{4} x", "x - x/2"):
@@ -34,14 +34,21 @@ def serve(timeout: float, memory_mb: int) -> None:
         return
     print("ready", file=replies)
 
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    def compare(golds: list[str], answer: str, strict: bool) -> str:
+        return "correct" if any(equivalent(gold, answer, strict) for gold in golds) else "wrong"
+
+    def read(gold: str) -> str:
+        return "correct" if is_maths(gold) else "wrong"
+
+    functions: dict[str, Callable[..., str]] = {"compare": compare, "read": read, "value_key": value_key}
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)
     for line in sys.stdin:
-        golds, answer, strict = json.loads(line)
-        # The parent enforces the deadline. Should it be gone, this alarm ends even a computation in C.
-        signal.setitimer(signal.ITIMER_REAL, timeout + _GRACE_SECONDS)
-        holds = any(is_maths(gold) if answer is None else equivalent(gold, answer, strict) for gold in golds)
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        print("correct" if holds else "wrong", file=replies)
+        name, *arguments = json.loads(line)
+        # The timer counts CPU time, and its signal ends even a computation in C.
+        signal.setitimer(signal.ITIMER_PROF, timeout)
+        reply = functions[name](*arguments)
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        print(json.dumps(reply), file=replies)
 
 
 if __name__ == "__main__":

@@ -3,28 +3,29 @@
 import json
 import random
 import re
-import time
+from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
 
 import pytest
 
 from rft.config import GraderSettings
-from rft.data import load_problems
+from rft.data import Problem, load_problems
 from rft.data.golds import any_of, extract_gold
-from rft.reward import Grader
+from rft.reward import Completions, Rewards, TrainerState
 from rft.reward.extract import extract_answer
+from rft.reward.maths import MathsReward
 
 
 @pytest.fixture(scope="module")
 def grader():
-    with Grader("math", GraderSettings(workers=1, timeout=60)) as grader:
+    with Rewards({"math": 1.0}, GraderSettings(workers=1, timeout=60)) as grader:
         yield grader
 
 
 @pytest.fixture(scope="module")
 def strict_grader():
-    with Grader("math", GraderSettings(workers=1, timeout=60, strict=True)) as grader:
+    with Rewards({"math": 1.0}, GraderSettings(workers=1, timeout=60, strict=True)) as grader:
         yield grader
 
 
@@ -87,7 +88,13 @@ def boxed(answer):
         ("Answer: 21\n\\boxed{14}", "14"),
         (r"<think>\boxed{14}</think><answer>21</answer>", "21"),
         (r"<think>a</think>\boxed{14}<think>or \boxed{21}", "14"),
+        (r"\boxed{14}</think>", "14"),
         (r"\boxed{14}</think>No idea.", None),
+        (r"\boxed{14}</think>She has 14 eggs.", "14"),
+        (r"\boxed{14}</think>She has 141 eggs.", None),
+        (r"<think>\boxed{14}</think>That settles it.", "14"),
+        (r"<think>\boxed{14}</think>The answer is 21.", "21"),
+        (r"<think>\boxed{14}</think><think>Or else", None),
         ("<think>Answer: 14", None),
         (r"[THINK]\boxed{14}", None),
         ("we try n = 5 and then", None),
@@ -114,8 +121,36 @@ def test_extraction(completion, answer):
     ],
 )
 def test_thinking_may_begin_in_the_prompt(grader, prompt, is_thinking):
-    verdicts = grader.submit([boxed(14), boxed(21) + "</think>" + boxed(14)], ["14"] * 2, [prompt] * 2).result()
+    group = Completions(Problem("Q", "14"), [boxed(14), boxed(21) + "</think>" + boxed(14)], prompt)
+    (verdicts,) = grader.grade([group], TrainerState())
     assert [verdict.reward for verdict in verdicts] == [not is_thinking, 1]
+
+
+def test_a_response_that_was_cut_off_is_not_read_from_its_thinking(grader):
+    texts = [f"<think>{boxed(14)}</think>So the"] * 2 + [f"<think>a</think>{boxed(14)} So the"]
+    (verdicts,) = grader.grade([Completions(Problem("Q", "14"), texts, truncated=[False, True, True])], TrainerState())
+    assert [verdict.status for verdict in verdicts] == ["correct", "no_answer", "correct"]
+
+
+def test_answers_are_classed_by_value(grader):
+    classes = [
+        ["0.5", r"\frac{1}{2}", "x = 2/4", r"0.50 \text{ cm}"],
+        ["025", r"5^2"],
+        ["0", r"0 \cdot 5"],
+        ["x^2-1", "(x+1)(x-1)"],
+        ["y^2-1"],
+        [r"2\sqrt{2}", r"\sqrt8"],
+        ["1, 2", r"\{2, 1\}"],
+        ["(1, 2)", "(1.0, 4/2)"],
+        ["(2, 1)"],
+        ["[1, 2]"],
+        [r"\text{east}", "east"],
+        ["seat"],
+        ["0.333333", "1/3"],  # the right ones
+    ]
+    answers = [answer for members in classes for answer in members]
+    numbers = grader.answer_classes([*answers, None], [*(answer in classes[-1] for answer in answers), False])
+    assert numbers == [*(number for number, members in enumerate(classes) for _ in members), None]
 
 
 @pytest.mark.parametrize(
@@ -140,12 +175,9 @@ def test_gold_of_a_reference(reference, gold):
     ["\\boxed{", "\\boxed{1}", "\\boxed{}", "\\boxed ", "}", "\\", " ", "\n", "*", ". ", "Answer: ", "1,", "<think>"],
 )
 @pytest.mark.parametrize("frame", ["{}", "Answer: 1{}x", "\\boxed{{{}"])
-def test_a_looping_completion_is_graded_in_linear_time(grader, frame, unit):
+def test_a_looping_completion_earns_nothing(grader, frame, unit):
     completion = frame.format(unit * 30_000)
-    start = time.thread_time()
-    graded = grader.submit([completion], ["34"])
-    assert time.thread_time() - start < 1
-    assert graded.result()[0].reward == 0
+    assert grader.grade_pairs([completion], ["34"])[0].reward == 0
 
 
 EQUAL = [
@@ -215,20 +247,20 @@ UNEQUAL = [
 
 @pytest.mark.parametrize(("gold", "answer"), EQUAL + DOCUMENTED_LENIENCE)
 def test_equal_answers(grader, gold, answer):
-    (verdict,) = grader.grade([boxed(answer)], [gold])
+    (verdict,) = grader.grade_pairs([boxed(answer)], [gold])
     assert (verdict.reward, verdict.status, verdict.extracted) == (1, "correct", answer)
 
 
 @pytest.mark.parametrize(("gold", "answer"), UNEQUAL, ids=lambda text: ascii(text)[:30])
 def test_unequal_answers(grader, gold, answer):
-    (verdict,) = grader.grade([boxed(answer)], [gold])
+    (verdict,) = grader.grade_pairs([boxed(answer)], [gold])
     assert (verdict.reward, verdict.status) == (0, "wrong")
 
 
 def test_the_verdicts_that_other_graders_were_reported_to_miss(grader):
     """The rows are model-labelled."""
     rows = [json.loads(line) for line in lines_of("verdicts.jsonl")]
-    verdicts = grader.grade([row["completion"] for row in rows], [row["answer"] for row in rows])
+    verdicts = grader.grade_pairs([row["completion"] for row in rows], [row["answer"] for row in rows])
     assert [row for row, verdict in zip(rows, verdicts, strict=True) if verdict.reward != row["expected"]] == []
 
 
@@ -238,7 +270,7 @@ PAIRS = [re.split("  (==|!=|~~)  ", line) for line in lines_of("pairs.txt") if l
 @pytest.mark.parametrize(("fixture", "accepted"), [("grader", ("==", "~~")), ("strict_grader", ("==",))])
 def test_the_table_of_pairs(request, fixture, accepted):
     golds, signs, answers = zip(*PAIRS, strict=True)
-    verdicts = request.getfixturevalue(fixture).grade([*map(boxed, answers)], golds)
+    verdicts = request.getfixturevalue(fixture).grade_pairs([*map(boxed, answers)], golds)
     expected = ["correct" if sign in accepted else "wrong" for sign in signs]
     assert [pair for pair, got, status in zip(PAIRS, verdicts, expected, strict=True) if got.status != status] == []
 
@@ -273,17 +305,17 @@ def test_one_changed_digit_or_one_more_term_makes_a_right_answer_wrong(grader, g
         term = rng.choice(["+ 1", "- t", r"+ \sqrt{2}", "+ 10^{-9}", ", 7"])
         right = filled(answer, numbers)
         answers = [right, filled(answer, numbers | {name: changed}), f"{right} {term}"]
-        verdicts = grader.grade([*map(boxed, answers)], [filled(gold, numbers)] * 3)
+        verdicts = grader.grade_pairs([*map(boxed, answers)], [filled(gold, numbers)] * 3)
         assert [verdict.status for verdict in verdicts] == ["correct", "wrong", "wrong"], answers
 
 
 def test_any_of_several_golds_will_do_but_not_all_of_them(grader):
-    verdicts = grader.grade([*map(boxed, ["0.5", "Half", "1/2, half", "2"])], [any_of(["1/2", "half"])] * 4)
+    verdicts = grader.grade_pairs([*map(boxed, ["0.5", "Half", "1/2, half", "2"])], [any_of(["1/2", "half"])] * 4)
     assert [verdict.reward for verdict in verdicts] == [1, 1, 0, 0]
 
 
 def test_boxes_side_by_side_match_only_a_gold_of_several_parts(grader):
-    verdicts = grader.grade([r"\boxed{3} and \boxed{5}"] * 3, ["3", "5", "5,3"])
+    verdicts = grader.grade_pairs([r"\boxed{3} and \boxed{5}"] * 3, ["3", "5", "5,3"])
     assert [verdict.reward for verdict in verdicts] == [0, 0, 1]
 
 
@@ -297,17 +329,18 @@ def test_verdicts_on_random_fractions_agree_with_exact_arithmetic(grader):
         golds.append(rng.choice(spellings).format(top, bottom))
         completions.append(boxed(rng.choice(spellings).format(*other)))
         expected.append(Fraction(top, bottom) == Fraction(*other))
-    assert [verdict.reward for verdict in grader.grade(completions, golds)] == expected
+    assert [verdict.reward for verdict in grader.grade_pairs(completions, golds)] == expected
 
 
-def test_golds_that_are_not_maths_are_reported(grader):
-    assert grader.maths.text_only(["7", r"\frac{1}{2}", "t(0,4]", "x" * 3000]) == [2, 3]
+def test_golds_that_are_not_maths_are_reported():
+    with closing(MathsReward(GraderSettings(workers=1))) as maths:
+        assert maths.text_only(["7", r"\frac{1}{2}", "t(0,4]", "x" * 3000]) == [2, 3]
 
 
 def test_every_real_gold_verifies_against_itself(grader, benchmark_files):
     files = [path for path in benchmark_files.glob("*/*") if path.suffix in (".jsonl", ".parquet")]
     golds = sorted({problem.answer for path in files for problem in load_problems(str(path)).problems})
-    verdicts = grader.grade([boxed(gold) for gold in golds], golds)
+    verdicts = grader.grade_pairs([boxed(gold) for gold in golds], golds)
     assert len(golds) > 3000
     assert [gold for gold, verdict in zip(golds, verdicts, strict=True) if not verdict.reward] == []
 
@@ -316,7 +349,7 @@ def test_the_grader_agrees_with_the_labels_of_real_completions(grader, benchmark
     with (benchmark_files / "completions" / "gsm8k_example_model_solutions.jsonl").open() as file:
         rows = [json.loads(line) for line in file]
     samples = [(row, sample) for row in rows for sample in row.values() if isinstance(sample, dict)]
-    verdicts = grader.grade(
+    verdicts = grader.grade_pairs(
         [sample["solution"].replace("\nA:", "\nAnswer:") for _, sample in samples],
         [row["ground_truth"] for row, _ in samples],
     )

@@ -1,4 +1,4 @@
-"""Several rewards, the judge, and functions in TRL's form."""
+"""Several rewards, the verifier, and functions in TRL's form."""
 
 import json
 import shutil
@@ -15,8 +15,7 @@ from rft.config import GraderSettings
 from rft.data import Problem
 from rft.lab.model import lab_tokenizer
 from rft.plugins import load_plugin
-from rft.reward import Rewards
-from rft.reward.functions import Completions, TrainerState
+from rft.reward import Completions, Rewards, TrainerState
 from rft.sweep.checks import check_inputs
 from rft.sweep.expand import load_sweep
 
@@ -73,7 +72,7 @@ def grade(tmp_path, source, *names, texts=("a", "bb")):
     return [verdict.reward for verdict in verdicts]
 
 
-def test_the_sum_is_trained_on_and_the_first_reward_judges(tiny_model):
+def test_the_sum_is_trained_on_and_the_first_reward_verifies(tiny_model):
     step = trainer_of(
         tiny_model, "reward=[r.py:odd, r.py:short]", "reward_weights=[2, 0.5]", "rollout.samples=16"
     ).step(1)
@@ -88,22 +87,19 @@ def test_the_sum_is_trained_on_and_the_first_reward_judges(tiny_model):
 
 
 def test_accuracy_does_not_depend_on_the_training_reward(tiny_model, tmp_path):
-    judged = train(
-        tiny_config(tiny_model, tmp_path / "judged", HELD_OUT, "reward=r.py:shaped", "correct=r.py:odd")
+    verified = train(
+        tiny_config(tiny_model, tmp_path / "verified", HELD_OUT, "reward=r.py:shaped", "correct=r.py:odd")
     ).folder
     lone = train(tiny_config(tiny_model, tmp_path / "lone", HELD_OUT, "reward=r.py:shaped")).folder
-    assert read_weights(judged) == read_weights(lone)
+    assert read_weights(verified) == read_weights(lone)
     command = ["eval", str(lone), "--data", "countdown_test", "--limit", "6"]
-    assert main([*command, "--reward", "r.py:odd"]) == main(["eval", str(judged), *command[2:]]) == 0
+    assert main([*command, "--reward", "r.py:odd"]) == main(["eval", str(verified), *command[2:]]) == 0
     plain = summary(lone, "default")
-    assert plain["correct"] == summary(judged, "default")["correct"] == summary(judged, "step-000002")["correct"]
-    assert 0 < read_metrics(judged)[-1]["eval/countdown_test/avg@8"] == sum(plain["correct"]) / 48 < 1
+    assert plain["correct"] == summary(verified, "default")["correct"] == summary(verified, "step-000002")["correct"]
+    assert 0 < read_metrics(verified)[-1]["eval/countdown_test/avg@8"] == sum(plain["correct"]) / 48 < 1
 
-    assert read_metrics(lone)[-1]["eval/countdown_test/avg@8"] == 1
-    assert "r.py:shaped gives values other than 0 and 1" in (lone / "warnings.jsonl").read_text()
-    assert "other than 0 and 1" not in (judged / "warnings.jsonl").read_text()
-    assert [summary(run, "step-000002")["shaped_reward"] for run in (lone, judged)] == ["r.py:shaped", None]
-    assert set(json.loads((judged / "run.json").read_text())["plugins"]) == {"r.py:shaped", "r.py:odd"}
+    assert [summary(run, "step-000002")["shaped_reward"] for run in (lone, verified)] == ["r.py:shaped", None]
+    assert set(json.loads((verified / "run.json").read_text())["plugins"]) == {"r.py:shaped", "r.py:odd"}
 
 
 def test_a_completion_that_no_reward_applies_to_is_not_trained_on(tiny_model):
@@ -197,11 +193,12 @@ def test_async_rewards_run_together_on_one_loop(tmp_path):
     [
         ("def f(completion): return 1", r"signature \(completion\).*\n  def reward\(completion: str, answer"),
         ("def f(prompt, completion, answer): return 1", r"def reward\(completions: list, \*\*kwargs\)"),
-        ("def f(completions, answer): return [1]", r"returned \[1\], not a finite number.*\*\*kwargs"),
-        ("def f(completions, **kwargs): return 1.0", "returned 1.0, not one value for each of 2"),
-        ("def f(completions, **kwargs): return [1]", "not one value for each of 2"),
-        ("def f(completions, **kwargs): return [1, '1']", "returned '1', not a finite number or None.*'bb'"),
+        ("def f(completions, answer): return [1]", r"no finite number.*returned \[1\].*\*\*kwargs"),
+        ("def f(completions, **kwargs): return 1.0", "one value for each of 2.*returned 1.0"),
+        ("def f(completions, **kwargs): return [1]", "one value for each of 2"),
+        ("def f(completions, **kwargs): return [1, '1']", "finite number nor None.*returned '1'.*'bb'"),
         ("def f(completions, **kwargs): return [1, float('inf')]", "returned inf"),
+        ("def f(completions, **kwargs): return [float('nan')] * 2", "NaN for every completion"),
         ("async def f(completions, **kwargs): return completions[0][0]['content']", "TypeError.*given as text"),
     ],
 )

@@ -13,7 +13,7 @@ from rft.cli import main
 from rft.data import load_problems
 from rft.errors import UserError
 from rft.reward.code import sandbox as sandbox_module
-from rft.reward.code.programs import extract_program, judge_program
+from rft.reward.code.programs import extract_program, grade_program
 from rft.reward.code.sandbox import Limits, Sandbox
 
 ADD = "a, b = map(int, input().split())\nprint(a + b)\n"
@@ -56,7 +56,7 @@ def write_problem(folder, **changes):
 
 def status_of(sandbox, source, program):
     (problem,) = load_problems(source).problems
-    return judge_program(sandbox, f"Here:\n```python\n{program}\n```", problem.answer).status
+    return grade_program(sandbox, f"Here:\n```python\n{program}\n```", problem.answer).status
 
 
 SCRIPTS = {

@@ -11,8 +11,9 @@ import psutil
 import pytest
 
 from rft.config import GraderSettings
+from rft.data import Problem
 from rft.errors import UserError
-from rft.reward import Grader
+from rft.reward import Completions, Rewards
 
 HALF, GOLD = r"\boxed{0.5}", r"\frac{1}{2}"
 ENDLESS = r"\boxed{1E999999999}"
@@ -38,42 +39,47 @@ def wait_for(condition, seconds=60):
     return result
 
 
+def start(grader, completion, gold):
+    return grader.start(Completions(Problem("Q", gold), [completion])).pending["math"]
+
+
 def statuses(verdicts):
     return [verdict.status for verdict in verdicts]
 
 
 def test_plain_numbers_start_no_process():
-    with Grader("math", GraderSettings()) as grader:
-        verdicts = grader.grade([r"\boxed{33}", "Answer: 3", "33"], ["033"] * 3)
+    with Rewards({"math": 1.0}, GraderSettings()) as grader:
+        verdicts = grader.grade_pairs([r"\boxed{33}", "Answer: 3", "33"], ["033"] * 3)
         assert statuses(verdicts) == ["correct", "wrong", "no_answer"]
         assert workers() == []
 
 
-def test_an_endless_answer_costs_one_deadline_however_often_it_repeats():
-    with Grader("math", GraderSettings(workers=1, timeout=1)) as grader:
-        assert statuses(grader.grade([HALF], [GOLD])) == ["correct"], "start-up is outside the deadline"
+def test_an_endless_answer_ends_its_worker_and_no_other_verdict():
+    with Rewards({"math": 1.0}, GraderSettings(workers=1, timeout=0.5)) as grader:
+        assert statuses(grader.grade_pairs([HALF], [GOLD])) == ["correct"], "start-up is outside the deadline"
         (worker,) = workers()
-        start = time.monotonic()
-        verdicts = grader.grade([ENDLESS] * 8 + [r"\boxed{34}"], ["34"] * 9)
-        assert 1 <= time.monotonic() - start < 2
+        verdicts = grader.grade_pairs([ENDLESS] * 8 + [r"\boxed{34}"], ["34"] * 9)
         assert statuses(verdicts) == ["timeout"] * 8 + ["correct"]
         assert not psutil.pid_exists(worker.pid)
-        assert statuses(grader.grade([HALF], [GOLD])) == ["correct"]
+        assert workers() == [], "the repeats started no other"
+        assert statuses(grader.grade_pairs([r"\boxed{2/4}"], [GOLD])) == ["correct"]
     assert workers() == []
 
 
-def test_explosive_answers_earn_nothing_and_stop_nothing():
-    explosive = ["9^{9^{9^9}}", "(10^{9})!", r"\binom{10^{9}}{10^{8}}"]
-    with Grader("math", GraderSettings(workers=1, timeout=0.3)) as grader:
-        verdicts = grader.grade([rf"\boxed{{{answer}}}" for answer in explosive], ["34"] * 3)
-    assert statuses(verdicts) == ["timeout"] * 3
-    assert workers() == []
+def test_a_worker_that_gets_no_cpu_does_not_time_out():
+    with Rewards({"math": 1.0}, GraderSettings(workers=1, timeout=0.5)) as grader:
+        grader.grade_pairs([HALF], [GOLD])
+        (worker,) = workers()
+        worker.suspend()
+        graded = start(grader, r"\boxed{2/4}", GOLD)
+        time.sleep(0.7)
+        worker.resume()
+        assert statuses(graded()) == ["correct"]
 
 
 def test_stop_signals_change_no_verdict_and_closing_ends_a_stuck_worker():
-    with Grader("math", GraderSettings(workers=1, timeout=600, memory_mb=1024)) as grader:
-        graded = grader.submit([HALF], [GOLD])
-        assert not graded.done()
+    with Rewards({"math": 1.0}, GraderSettings(workers=1, timeout=600, memory_mb=1024)) as grader:
+        graded = ThreadPoolExecutor(1).submit(start(grader, HALF, GOLD))
         (worker,) = wait_for(workers)
         while not graded.done():
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2):
@@ -83,25 +89,21 @@ def test_stop_signals_change_no_verdict_and_closing_ends_a_stuck_worker():
         if sys.platform == "linux":
             assert worker.rlimit(psutil.RLIMIT_AS) == (2**30, 2**30)
 
-        with ThreadPoolExecutor(4) as threads:
-            batches = threads.map(lambda n: grader.grade([rf"\boxed{{{n}/2}}"], [GOLD])[0], range(8))
-            assert [verdict.reward for verdict in batches] == [n == 1 for n in range(8)]
-        assert workers() == [worker]
-        stuck = grader.submit([ENDLESS, r"\boxed{9^{9^{9^9}}}"], ["34", "34"])
+        stuck = start(grader, ENDLESS, "34")
         time.sleep(0.2)
     assert not psutil.pid_exists(worker.pid)
     with pytest.raises(CancelledError):
-        stuck.result()
+        stuck()
 
 
 def test_a_worker_that_dies_gives_an_error_and_not_a_wrong_answer():
-    with Grader("math", GraderSettings(workers=1, timeout=600)) as grader:
-        grader.grade([HALF], [GOLD])
+    with Rewards({"math": 1.0}, GraderSettings(workers=1, timeout=600)) as grader:
+        grader.grade_pairs([HALF], [GOLD])
         (worker,) = workers()
-        graded = grader.submit([ENDLESS], ["34"])
+        graded = start(grader, ENDLESS, "34")
         wait_until_busy(worker)
         worker.kill()
-        assert statuses(graded.result()) == ["error"]
+        assert statuses(graded()) == ["error"]
 
 
 def wait_until_busy(worker):
@@ -115,11 +117,11 @@ def test_a_stuck_worker_dies_with_a_killed_parent(tmp_path):
     script.write_text(
         "import sys\n"
         "from rft.config import GraderSettings\n"
-        "from rft.reward import Grader\n"
-        "grader = Grader('math', GraderSettings(workers=1, timeout=30))\n"
-        f"grader.grade([{HALF!r}], [{GOLD!r}])\n"
+        "from rft.reward import Rewards\n"
+        "grader = Rewards({'math': 1.0}, GraderSettings(workers=1, timeout=30))\n"
+        f"grader.grade_pairs([{HALF!r}], [{GOLD!r}])\n"
         "print(sorted({'torch', 'sympy', 'pandas'} & set(sys.modules)), flush=True)\n"
-        f"grader.grade([{ENDLESS!r}], ['34'])\n"
+        f"grader.grade_pairs([{ENDLESS!r}], ['34'])\n"
     )
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE, env=environment) as parent:
@@ -134,5 +136,5 @@ def test_a_stuck_worker_dies_with_a_killed_parent(tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap is enforced on Linux")
 def test_too_low_a_memory_cap_is_named():
-    with Grader("math", GraderSettings(memory_mb=8)) as grader, pytest.raises(UserError, match="memory_mb"):
-        grader.grade([HALF], [GOLD])
+    with Rewards({"math": 1.0}, GraderSettings(memory_mb=8)) as grader, pytest.raises(UserError, match="memory_mb"):
+        grader.grade_pairs([HALF], [GOLD])

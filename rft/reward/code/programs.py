@@ -1,16 +1,31 @@
-"""Judges a program by LiveCodeBench's rules. Each test gets a new sandbox, without its answer."""
+"""Grades a program by LiveCodeBench's rules. Each test gets a new sandbox, without its answer."""
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from pathlib import Path
 
 from rft.data.livecodebench import unpack_tests
+from rft.reward.code.limits import Limits
 from rft.reward.code.sandbox import Sandbox
-from rft.reward.verdict import Verdict
+from rft.reward.verdict import Completions, Pending, Verdict
 
 _DRIVER = Path(__file__).with_name("driver.py").read_text(encoding="utf-8")
 _FENCE = re.compile(r"^[ \t]*```.*\n?", re.MULTILINE)
+
+
+class CodeReward:
+    def __init__(self, limits: Limits, workers: int) -> None:
+        self._sandbox = Sandbox(limits)
+        self._threads = ThreadPoolExecutor(workers)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+
+    def start(self, group: Completions) -> Pending:
+        verdicts = self._threads.map(lambda text: grade_program(self._sandbox, text, group.problem.answer), group.texts)
+        return lambda: list(verdicts)
 
 
 def extract_program(completion: str) -> str | None:
@@ -19,9 +34,10 @@ def extract_program(completion: str) -> str | None:
     return blocks[-1] if blocks else None
 
 
-def judge_program(sandbox: Sandbox, completion: str, answer: str) -> Verdict:
+def grade_program(sandbox: Sandbox, completion: str, answer: str) -> Verdict:
     """Correct if it passes every test. Otherwise the first test that it fails gives the status."""
-    if (program := extract_program(completion)) is None:
+    program = extract_program(completion)
+    if program is None:
         return Verdict(0.0, "no_answer", None)
     function, tests = unpack_tests(answer)
     source = f"{_DRIVER}\nrun({program!r}, {function!r})\n"

@@ -11,11 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Literal
 
-from pydantic import PositiveInt
-
 from rft.errors import UserError
+from rft.reward.code.limits import Limits
 from rft.reward.code.seccomp import one_process_filter
-from rft.settings import Settings
 
 Ending = Literal["ok", "timeout", "error"]
 
@@ -34,15 +32,6 @@ ENVIRONMENT = {
     "PYTHONINTMAXSTRDIGITS": "0",
     "OPENBLAS_NUM_THREADS": "1",
 }
-
-
-class Limits(Settings):
-    seconds: PositiveInt = 6
-    """CPU time for one test."""
-    memory_mb: PositiveInt = 2048
-    """The program's address space."""
-    output_mb: PositiveInt = 64
-    """What it may print, and again what it may keep in its scratch folder."""
 
 
 class Sandbox:

@@ -13,7 +13,7 @@ import sympy
 
 from rft.reward.equivalence.intervals import AND, NAME, OR, RELATION, describes_a_set, intervals_of
 from rft.reward.equivalence.units import has_variables, has_words, is_word, quantity, separate_quantities, units_agree
-from rft.reward.equivalence.values import is_worked_out, same_relation, same_value, value_of
+from rft.reward.equivalence.values import is_worked_out, same_relation, same_value, sampled_value, value_of
 from rft.reward.spelling import TEXT, bracketed, option_of, respell, split, unbraced
 
 _SCIENTIFIC = re.compile(r"(?<=\d)[eE]\+?(-?\d+)")
@@ -29,13 +29,31 @@ T = TypeVar("T")
 
 def equivalent(gold: str, answer: str, strict: bool = False) -> bool:
     """With `strict`, the answer may not leave arithmetic undone."""
-    judge = _Judge(strict)
-    return any(judge.whole(*pair) for pair in itertools.product(_readings(gold), _readings(answer)))
+    comparison = _Comparison(strict)
+    return any(comparison.whole(*pair) for pair in itertools.product(_readings(gold), _readings(answer)))
 
 
 def is_maths(gold: str) -> bool:
     """Whether it equals itself for a better reason than its spelling."""
-    return any(_Judge(by_spelling=False).whole(reading, reading) for reading in _readings(gold))
+    return any(_Comparison(by_spelling=False).whole(reading, reading) for reading in _readings(gold))
+
+
+def value_key(answer: str) -> str:
+    """Text that answers of the same value share. For a plain number it is the number."""
+    return _key(_readings(answer)[0])
+
+
+def _key(text: str) -> str:
+    text = unbraced(text)
+    parts = _parts(text)
+    if parts != [text]:
+        return ";".join(map(_key, _by_name(parts)) if _are_named_apart(parts) else sorted(map(_key, parts)))
+    entries = _entries(text)
+    if entries:
+        return entries[0] + ";".join(map(_key, entries[1]))
+    _, value = _Comparison().named(text) or ("", text)
+    is_formula = _names(value, value) is None
+    return (is_formula and sampled_value(quantity(value).value)) or _squeezed(value)
 
 
 def _readings(answer: str) -> list[str]:
@@ -46,7 +64,7 @@ def _readings(answer: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class _Judge:
+class _Comparison:
     strict: bool = False
     by_spelling: bool = True
 
@@ -99,9 +117,9 @@ class _Judge:
             expected, given = _unpacked(expected), _unpacked(given)
         if len(expected) != len(given):
             # `x = \{1, 2\}` against `1, 2`, and `(1, 2)` against `x = 1, y = 2`.
-            if expected == [gold] and (named := self._named(gold)):
+            if expected == [gold] and (named := self.named(gold)):
                 return self.same(named[1], answer)
-            if given == [answer] and (named := self._named(answer)):
+            if given == [answer] and (named := self.named(answer)):
                 return self.same(gold, named[1])
             if expected == [gold] and len({*given}) == len(given) > 1 and all(self.same(gold, part) for part in given):
                 return not _are_named_apart(given)  # one value in several spellings
@@ -117,8 +135,8 @@ class _Judge:
         expected, given = split(gold, RELATION), split(answer, RELATION)
         if len(expected) == len(given) == 1:
             return None
-        gold_name, gold_value = self._named(gold) or ("", gold)
-        name, value = self._named(answer) or ("", answer)
+        gold_name, gold_value = self.named(gold) or ("", gold)
+        name, value = self.named(answer) or ("", answer)
         are_values = gold_value != gold or len(expected) == 1, value != answer or len(given) == 1
         if all(are_values) and (not gold_name or not name or _head(gold_name) == _head(name)):
             return self.same(gold_value, value)
@@ -191,7 +209,7 @@ class _Judge:
             return True
         return same_relation(gold, answer)
 
-    def _named(self, text: str) -> tuple[str, str] | None:
+    def named(self, text: str) -> tuple[str, str] | None:
         r"""The name, if any, and the value of `x = 5`, `5 = x`, `x = 2 + 3 = 5` or `\sqrt{2} \approx 1.41`."""
         chain = split(text, RELATION)
         sides, signs = chain[::2], chain[1::2]
@@ -206,7 +224,7 @@ class _Judge:
         value = value_of(exact[-1])
         if value is not None and _head(name) in map(str, value.free_symbols):
             return None
-        return (name, exact[-1]) if all(_Judge().same(side, exact[-1]) for side in exact[:-1]) else None
+        return (name, exact[-1]) if all(_Comparison().same(side, exact[-1]) for side in exact[:-1]) else None
 
 
 def _names(gold: str, answer: str) -> bool | None:

@@ -106,6 +106,19 @@ def is_worked_out(gold: str, answer: str) -> bool:
     return _work(answer) <= _work(gold) | _work(sympy.latex(value))
 
 
+def sampled_value(text: str) -> str | None:
+    """The formula's value at one point, to 30 digits, with its variables."""
+    value = value_of(text)
+    if value is None or value.is_Matrix:
+        return None
+    return str(sympy.N(_at_a_point(value), 30)) + "".join(sorted(map(str, value.free_symbols)))
+
+
+def _at_a_point(formula: Any) -> Any:
+    symbols = sorted(formula.free_symbols, key=str)
+    return formula.xreplace({symbol: sympy.Rational(sympy.prime(n + 9), 7) for n, symbol in enumerate(symbols)})
+
+
 def _equal(expected: Any, given: Any) -> bool:
     if expected == given:
         return True
@@ -114,8 +127,7 @@ def _equal(expected: Any, given: Any) -> bool:
         return _vanishes(difference)
     # One point refutes most wrong answers at once. It also keeps from math-verify, whose tolerance is absolute
     # and which ignores case, the pairs that it would misjudge.
-    symbols = sorted(difference.free_symbols, key=str)
-    sample = difference.xreplace({symbol: sympy.Rational(sympy.prime(n + 9), 7) for n, symbol in enumerate(symbols)})
+    sample = _at_a_point(difference)
     if sample.is_number and not _vanishes(sample):
         return False
     return bool(verify(difference, sympy.S.Zero, timeout_seconds=None))
