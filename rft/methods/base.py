@@ -1,22 +1,14 @@
-"""The interface of a method: plan once from the whole rollout, then give an elementwise loss.
-
-A method never sees micro-batches, ranks or devices, so no memory setting can change the algorithm.
-"""
+"""What a method's parts see and return: never micro-batches, ranks or devices, so no memory setting changes it."""
 
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
 
 import torch
-from pydantic import NonNegativeFloat, PrivateAttr
 from torch import Tensor
 
 from rft.errors import UserError
 from rft.scoring import TokenScores, centred_discriminator, discriminator
-from rft.settings import Settings
-
-Aggregation = Literal["token_mean", "sequence_mean", "fixed_length"]
 
 # exp() of more overflows in products, and then even a clipped loss has a NaN gradient.
 LOG_RATIO_LIMIT = 20.0
@@ -99,9 +91,11 @@ class Rollout(_Scored):
     """Given a term and advantages, measures the change of entropy in a step, per unit of that term in the loss.
     It costs a gradient pass or two."""
     correct: Tensor = None  # type: ignore[assignment]
-    """[prompts, samples]: true where the judge calls the answer right. If not given, a reward of 1 or more."""
+    """[prompts, samples]: true where the answer is right. If not given, a reward of 1 or more."""
     updates: int = 1
     """The optimiser's steps on this rollout."""
+    max_new_tokens: int | None = None
+    """The longest that a response may be."""
     value: Tensor | None = None
     """[tokens]: the critic's value of the prefix before each token, if the method has a critic."""
 
@@ -155,6 +149,11 @@ class Tokens(_Scored):
 
 
 Term = Callable[[Tokens], Tensor]
+"""Something to add to the loss of each token."""
+
+
+def entropy_penalty(tokens: Tokens) -> Tensor:
+    return tokens.entropy
 
 
 @dataclass(frozen=True)
@@ -168,110 +167,16 @@ class Loss:
         return Loss(self.value + term, self.clipped)
 
 
-class Component(Settings):
-    """What methods and filters share. Fields are options; the docstring's first line is the summary."""
-
-    source: ClassVar[str] = ""
-    """Where the definition and the defaults come from."""
-    when_idle: ClassVar[str] = "Check the method's options"
-    """The advice when it touches almost no tokens."""
-    _state: dict[str, Any] = PrivateAttr(default_factory=dict)
-
-    @property
-    def state(self) -> dict[str, Any]:
-        """Saved in checkpoints. It holds numbers, strings, tensors, and lists and dicts of them."""
-        return self._state
-
-    @property
-    def follows_schedule(self) -> bool:
-        """Whether it reads the run's length, so that a run cannot be extended by raising `steps`."""
-        return not type(self).__module__.startswith("rft.")
-
-    @property
-    def reads_expected_s(self) -> bool:
-        """Whether it may read `expected_s` or `s_centred`, which cost memory inside TRL."""
-        return not type(self).__module__.startswith("rft.")
-
-    @property
-    def reselects(self) -> bool:
-        """Whether `reselect` is called before each of several updates. That costs a forward pass."""
-        return False
-
-
-class Method(Component):
-    aggregation: Aggregation = "token_mean"
-    """An update's loss is the mean over its tokens, the mean of its responses' means, \
-or the sum over responses x max_new_tokens."""
-    divide_by_std: bool = True
-    """Divide advantages by the group's standard deviation."""
-
-    needs_several_updates: ClassVar[bool] = False
-    """True if it acts only once the ratio has left 1."""
-    vanishes_at_zero_advantage: ClassVar[bool] = False
-    """True if the loss is 0 wherever the advantage is. Such responses then need no gradient pass."""
-    when_stuck: ClassVar[str] = "Check the method's options"
-    """The advice when its controller is saturated or far from the target."""
-    when_runaway: ClassVar[str] = "Weaken the method's options that raise it"
-    """The advice when entropy runs away."""
-
-    @classmethod
-    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
-        # The promise is about one particular loss, so a new loss does not inherit it.
-        if "loss" in vars(cls) and "vanishes_at_zero_advantage" not in vars(cls):
-            cls.vanishes_at_zero_advantage = False
-
-    @property
-    def skips_zero_advantage(self) -> bool:
-        return self.vanishes_at_zero_advantage
-
-    def advantages(self, rollout: Rollout) -> Tensor:
-        """[prompts, samples]"""
-        return group_advantages(rollout.rewards, self.divide_by_std)
-
-    def plan(self, rollout: Rollout) -> Plan:
-        """Called once a step, on every rank alike. This is the place to update `state`."""
-        return Plan(rollout.per_token(self.advantages(rollout)))
-
-    def loss(self, tokens: Tokens) -> Loss:
-        """Called for any split of the rollout into whole responses. It must not change `state`."""
-        raise NotImplementedError
-
-    def reselect(self, tokens: Tokens) -> dict[str, Tensor]:
-        """New values of `Plan.extra`, from all of one update's tokens under the current weights."""
-        raise NotImplementedError
-
-
-class ActorCritic(Method):
-    """A method for which the trainer keeps a critic, whose values it finds in `Rollout.value`."""
-
-    critic_lr: NonNegativeFloat = 1e-5
-    """The critic's learning rate. Its other settings are the policy's, under `optim`."""
-
-    def value_loss(self, value: Tensor, old_value: Tensor, extra: dict[str, Tensor]) -> Tensor:
-        """[tokens], to be minimised by the critic. `extra` is their part of the plan's."""
-        raise NotImplementedError
-
-
-class Filter(Component):
-    """Chooses the tokens that train, under any method's loss."""
-
-    renormalise: bool = True
-    """Dropped tokens also leave the loss's denominator."""
-
-    objective_defaults: ClassVar[dict[str, Any]] = {}
-    """GRPO's options when the filter is used as `method.name`."""
-
-    def keep(self, rollout: Rollout, advantage: Tensor) -> Tensor:
-        """[tokens], false where the token gives no gradient."""
-        raise NotImplementedError
-
-    def reselect(self, tokens: Tokens, loss: Loss) -> Tensor:
-        """As `keep`, from all of one update's tokens under the current weights, and the method's loss on them."""
-        raise NotImplementedError
-
-
 def group_advantages(rewards: Tensor, divide_by_std: bool = True) -> Tensor:
     # Measured from the group's first reward, so that equal rewards give exactly 0 however the mean rounds.
     offsets = rewards - rewards[:, :1]
     centred = offsets - offsets.mean(1, keepdim=True)
     return centred / (offsets.std(1, keepdim=True) + STD_FLOOR) if divide_by_std else centred
+
+
+def __getattr__(name: str) -> object:
+    if name not in ("Component", "Filter", "Method", "ActorCritic"):
+        raise AttributeError(name)
+    from rft.methods import parts
+
+    return getattr(parts, "Part" if name == "Component" else name)

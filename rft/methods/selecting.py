@@ -1,15 +1,14 @@
 """Ways to pick tokens that several methods share."""
 
 import math
-from typing import Annotated, Literal
+from typing import Literal
 
 import torch
-from pydantic import Field
 from torch import Tensor
 
 Samples = Literal["negative", "non_positive", "positive", "all"]
+SIGNS = {"negative": {-1}, "non_positive": {-1}, "positive": {1}, "all": {-1, 1}}
 Selection = Literal["update", "rollout"]
-Share = Annotated[float, Field(ge=0, le=1)]
 
 
 def of_class(advantage: Tensor, samples: Samples) -> Tensor:

@@ -1,111 +1,174 @@
-"""Track: follow any entropy curve, with no gains to tune."""
+"""Track: hold entropy above a floor while the policy still fails, then cool it. Or follow a given curve."""
 
-import functools
-from typing import Annotated, Any, ClassVar, Literal
+from collections.abc import Callable
+from typing import Annotated, ClassVar, Literal
 
 import torch
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeFloat
+from torch import Tensor
 
-from rft.methods.base import Loss, Plan, Rollout, Term, Tokens
-from rft.methods.control.actuators import (
-    calm_entropy_penalty,
-    entropy_penalty,
-    lost_entropy_penalty,
-    reweight_by_advantage,
-    reweight_by_discriminator,
-)
-from rft.methods.control.adaptive import Reading, adaptive
-from rft.methods.control.targets import Curve, Targeted
-from rft.methods.grpo import GRPO
-from rft.methods.selecting import Share
+from rft.methods.adaptive import Reading, adaptive
+from rft.methods.base import Loss, Plan, Rollout, Tokens, entropy_penalty
+from rft.methods.controls import reweight_by_advantage
+from rft.methods.parts import Share
+from rft.methods.targets import Curve, Targeted
 
 MEASURE_EVERY = 5
 SMALLEST_NOISE = 0.01
 SMALLEST_ENTROPY = 1e-8
+ENTROPY_MEMORY, REWARD_MEMORY = 0.9, 0.95
+"""Of the running means."""
+ONLY_RAISE, ONLY_LOWER, EITHER_WAY = (-1, 0), (0, 1), (-1, 1)
+"""The limits of alpha."""
 
 Actuator = Literal["restore", "bonus", "reweight", "discriminator"]
 
 
-class Track(Targeted, GRPO):
-    """Follows an entropy curve, with a controller that measures its own gain."""
+class Track(Targeted):
+    """Holds entropy above a floor that falls with the errors, then cools it. With a target, it follows that."""
 
     source: ClassVar[str] = "this project"
     when_idle: ClassVar[str] = "Set method.actuator=bonus, which acts on every token"
     when_stuck: ClassVar[str] = (
         "Give method.target a gentler slope, or raise optim.lr. Above the first entropy, set method.actuator=bonus"
     )
-    when_runaway: ClassVar[str] = "Lower method.target"
+    when_runaway: ClassVar[str] = "Set a lower method.target"
 
-    target: Curve = [(0, 1), (0.3, 0.6), (0.7, 0.4), (0.9, 0.15), (1, 0.08)]
-    """Nats, or points [[fraction of the run, value], ...] joined by straight lines. The default curve is relative."""
+    target: Curve | None = None
+    """Nats, or points [[fraction of the run, value], ...] joined by straight lines. It replaces floor and cooling."""
+    floor_power: NonNegativeFloat | None = 0.5
+    """The floor is the peak entropy times the share of errors that is left, to this power; null is no floor."""
+    errors: Literal["responses", "groups"] = "responses"
+    """An error is how far a response's reward, or a group's best, falls short of the best reward seen."""
+    cooling: Annotated[float, Field(ge=0, lt=1)] = 0.3
+    """The share of the run, at its end, over which entropy is brought down; 0 is off."""
+    cool_to: Annotated[float, Field(gt=0, le=1)] = 0.15
+    """Where the cooling ends, as a share of the peak entropy."""
+    cool_holds: bool = True
+    """While it cools, it also holds entropy up to the falling goal."""
     actuator: Actuator = "restore"
     """A signed entropy bonus that lifts no token above the initial model's entropy, the plain bonus, \
 EntroPIC's reweighting, or token weights 1 + alpha sign(A S_c)."""
     ceiling: Annotated[float, Field(gt=1)] | None = 1.5
-    """`bonus` does not raise the entropy of a response that is above this multiple of the target; null is off."""
+    """`bonus` does not raise the entropy of a response that is above this multiple of the goal; null is off."""
     tau: Share = 0.5
     """`reweight` acts on tokens above this probability."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _default_curve_is_relative(cls, options: dict[str, Any]) -> dict[str, Any]:
-        return options if "target" in options else {"relative": True, **options}
 
     @property
     def reweights(self) -> bool:
         return self.actuator in ("reweight", "discriminator")
 
     @property
+    def needs_both_signs(self) -> bool:
+        return self.actuator == "reweight"
+
+    @property
     def skips_zero_advantage(self) -> bool:
-        return self.reweights
+        return self.reweights or (self.target is None and self.state["alpha"] == 0)
 
     @property
     def reads_expected_s(self) -> bool:
-        return self.actuator == "discriminator" or super().reads_expected_s
+        return self.actuator == "discriminator"
 
-    @property
-    def term(self) -> Term:
-        """Without the caps on a bonus, which only weaken the response."""
-        terms: dict[str, Term] = {
-            "restore": entropy_penalty,
-            "bonus": entropy_penalty,
-            "reweight": functools.partial(reweight_by_advantage, tau=self.tau),
-            "discriminator": reweight_by_discriminator,
-        }
-        return terms[self.actuator]
+    # Once a step: choose a goal, and the alpha that leads there.
 
-    def plan(self, rollout: Rollout) -> Plan:
-        plan, alpha = super().plan(rollout), 0.0
+    def prepare(self, rollout: Rollout, plan: Plan) -> Plan:
+        if self.target is None:
+            metrics = self._floor_then_cool(rollout, plan)
+        else:
+            alpha = self._steer(rollout, plan, self.goal(rollout), self.goal(rollout, ahead=1), EITHER_WAY)
+            metrics = self.report(rollout, alpha, saturated=abs(alpha) == 1)
+        if self._running(rollout):
+            metrics["control/response"] = self.state.get("response", 0.0)
+        return plan.logging(metrics)
+
+    def _floor_then_cool(self, rollout: Rollout, plan: Plan) -> dict[str, float]:
+        state = self.state
+        smooth = self._running_mean("smooth", max(rollout.mean_entropy, SMALLEST_ENTROPY), ENTROPY_MEMORY)
+        # A peak that the controller itself caused would lift the floor, and so the next peak.
+        if state.get("alpha", 0) >= 0:
+            state["peak"] = max(state.get("peak", 0), smooth)
+        errors_left = self._errors_left(rollout)
+
+        steps_left = rollout.steps - rollout.step + 1
+        if steps_left <= self.cooling * rollout.steps:
+            # A geometric fall from wherever it is, so a run that is extended just cools more slowly.
+            goal = state.get("cooled", smooth)
+            end = min(self.cool_to * state["peak"], goal)
+            state["cooled"] = goal * (end / goal) ** (1 / steps_left)
+            alpha = self._steer(rollout, plan, goal, state["cooled"], EITHER_WAY if self.cool_holds else ONLY_LOWER)
+            return {"control/target": goal, "control/alpha": alpha, "control/waiting": int(alpha == 0)}
+
+        state.pop("cooled", None)
+        floor = 0.0 if self.floor_power is None else state["peak"] * errors_left**self.floor_power
+        goal = max(floor, SMALLEST_ENTROPY)
+        alpha = self._steer(rollout, plan, goal, goal, ONLY_RAISE)
+        return {"control/floor": floor, "control/alpha": alpha, "control/waiting": int(alpha == 0)}
+
+    def _errors_left(self, rollout: Rollout) -> float:
+        """How far the reward is from the best seen, as a share of the furthest that it has been."""
+        state = self.state
+        rewards = rollout.rewards if self.errors == "responses" else rollout.rewards.amax(1)
+        reward = self._running_mean("reward", rewards.mean().item(), REWARD_MEMORY)
+        state["best"] = max(state.get("best", reward), rewards.max().item(), reward)
+        state["lowest"] = min(state.get("lowest", reward), reward)
+        furthest = state["best"] - state["lowest"]
+        return (state["best"] - reward) / furthest if furthest else 1.0
+
+    def _running_mean(self, key: str, value: float, memory: float) -> float:
+        self.state[key] = memory * self.state.get(key, value) + (1 - memory) * value
+        return self.state[key]
+
+    def _running(self, rollout: Rollout) -> bool:
         # The response depends on the optimiser's state, and the first step makes that.
-        if rollout.step > 1 and not self.waiting(rollout):
-            goals = self.goal(rollout), self.goal(rollout, ahead=1)
-            alpha = adaptive(self.state, self._read(rollout, plan), *goals)
-            plan = plan.logging({"control/response": self.state.get("response", 0.0)})
-        self.state.update(alpha=alpha, goal=self.goal(rollout))
-        return plan.logging(self.report(rollout, alpha, saturated=abs(alpha) == 1))
+        return rollout.step > 1 and not self.waiting(rollout)
+
+    def _steer(self, rollout: Rollout, plan: Plan, goal: float, next_goal: float, limits: tuple[int, int]) -> float:
+        alpha = 0.0
+        if self._running(rollout):
+            alpha = adaptive(self.state, self._read(rollout, plan), goal, next_goal, limits)
+        self.state.update(alpha=alpha, goal=goal)
+        return alpha
 
     def _read(self, rollout: Rollout, plan: Plan) -> Reading:
         response = None
         if rollout.step <= MEASURE_EVERY or rollout.step % MEASURE_EVERY == 0 or "response" not in self.state:
             assert rollout.entropy_response is not None
-            response = -rollout.entropy_response(self.term, plan.advantage)
+            # Without the caps on a bonus, which only weaken the response.
+            term = self._reweighting if self.reweights else entropy_penalty
+            response = -rollout.entropy_response(term, plan.advantage)
         return Reading(max(rollout.mean_entropy, SMALLEST_ENTROPY), _noise(rollout), response, rollout.momentum)
 
-    def loss(self, tokens: Tokens) -> Loss:
-        loss, alpha = super().loss(tokens), self.state["alpha"]
-        if self.reweights:
-            # These reweight GRPO's gradient, and a clipped token has none.
-            assert loss.clipped is not None
-            return loss.plus(alpha * self.term(tokens).masked_fill(loss.clipped, 0))
-        if alpha < 0 and self.actuator == "restore":
-            return loss.plus(alpha * lost_entropy_penalty(tokens))
-        if alpha < 0 and self.ceiling:
-            return loss.plus(alpha * calm_entropy_penalty(tokens, self.ceiling * self.state["goal"]))
-        return loss.plus(alpha * entropy_penalty(tokens))
+    # For each micro-batch: alpha times the actuator's term, which lowers entropy.
+
+    def loss(self, tokens: Tokens, objective: Callable[[Tokens], Loss]) -> Loss:
+        loss = objective(tokens)
+        term = self._reweighting(tokens) if self.reweights else self._entropy(tokens)
+        if self.reweights and loss.clipped is not None:
+            # A clipped token has no gradient to reweight.
+            term = term.masked_fill(loss.clipped, 0)
+        return loss.plus(self.state["alpha"] * term)
+
+    def _entropy(self, tokens: Tokens) -> Tensor:
+        raising = self.state["alpha"] < 0
+        if raising and self.actuator == "restore":
+            # It gives back what training took, and so cannot heap entropy on tokens that the reward ignores.
+            return tokens.entropy.minimum(tokens.ref_entropy)
+        if raising and self.ceiling:
+            # A plain bonus finds entropy where that costs no reward: it turns hopeless prompts' answers into noise.
+            calm = tokens.response_mean(tokens.entropy.detach()) < self.ceiling * self.state["goal"]
+            return tokens.entropy * calm
+        return tokens.entropy
+
+    def _reweighting(self, tokens: Tokens) -> Tensor:
+        if self.actuator == "reweight":
+            return reweight_by_advantage(tokens, self.tau)
+        # Weights of 1 + alpha sign(A S_c): more for the tokens whose update lowers entropy.
+        return -tokens.ratio * tokens.advantage.abs() * tokens.s_centred.detach().sign()
 
 
 class Steer(Track):
-    """A second name for track. It has no default curve, and its default actuator is the plain bonus."""
+    """Track on a curve that you give, with the plain bonus as its actuator."""
 
     target: Curve
     """Nats, or points [[fraction of the run, value], ...] joined by straight lines."""

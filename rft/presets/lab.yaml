@@ -15,5 +15,6 @@ compute: {device: cpu, threads: 1}
 method_defaults:
   entropic: {tau: 0.5, kp: 5, ki: 0.2, normalisation: paper, anti_windup: true}
   ppo: {critic_lr: 1e-3}
+  gae: {critic_lr: 1e-3}
   clip_b: {mu: 1.5}
   clip_v: {mu: 3, cap: null}

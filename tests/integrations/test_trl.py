@@ -139,9 +139,9 @@ def test_evaluation_and_unscored_responses_leave_the_method_alone(tiny_model, tm
     trainer = trl_trainer(tiny_model, tmp_path, ENTROPIC, sometimes, max_steps=1)
     assert recorded_training(trainer).gradients[0].isfinite().all()
     assert torch.equal(trainer._selection.kept, trainer._rollout.response != 0)
-    before = dict(trainer.algorithm.method.state)
+    before = dict(trainer.algorithm.control.state)
     assert "eval_reward" in trainer.evaluate(trainer.train_dataset.select(range(2)))
-    assert trainer.algorithm.method.state == before
+    assert trainer.algorithm.control.state == before
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ def rollout_with(rewards, **fields):
 
 
 def advantages(rewards, correct=None, **section):
-    return build_algorithm(section).method.advantages(rollout_with(rewards, correct=correct))
+    return build_algorithm(section).advantage.advantages(rollout_with(rewards, correct=correct))
 
 
 def expected_gradient(p, **section):

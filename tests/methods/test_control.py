@@ -9,7 +9,7 @@ from parts import rollout_of
 
 from rft import UserError
 from rft.methods import build_algorithm
-from rft.methods.control.adaptive import Reading, adaptive
+from rft.methods.adaptive import Reading, adaptive
 
 
 def planned(method, step, steps=101, entropy=1.0, p=0.2):
@@ -18,7 +18,7 @@ def planned(method, step, steps=101, entropy=1.0, p=0.2):
 
 
 def method_of(name, **options):
-    return build_algorithm({"name": name, **options}).method
+    return build_algorithm({"name": name, **options})
 
 
 def series(method, key, entropies):
@@ -97,14 +97,22 @@ def test_a_bad_target_is_refused(target):
         method_of("steer", target=target)
 
 
-@pytest.mark.parametrize(
-    ("options", "goal"), [({}, 0.6 * 2), ({"target": 0.5}, 0.5), ({"target": 0.5, "relative": True}, 0.5 * 2)]
-)
-def test_tracks_default_curve_is_relative_and_a_given_target_is_in_nats(options, goal):
+@pytest.mark.parametrize(("options", "goal"), [({"target": 0.5}, 0.5), ({"target": 0.5, "relative": True}, 0.5 * 2)])
+def test_a_target_is_in_nats_unless_it_is_relative(options, goal):
     rollout = rollout_of(torch.ones(3, 2), [1, 1], [[1, 0]], step=31, steps=101, initial_entropy=2.0)
-    method = method_of("track", **options)
-    assert method.goal(rollout) == pytest.approx(goal)
-    assert method_of("track", **method.model_dump()).goal(rollout) == pytest.approx(goal)
+    assert method_of("track", **options).control.goal(rollout) == pytest.approx(goal)
+
+
+def test_repo_r_doubles_and_halves_within_its_bounds_and_turns_at_the_smallest():
+    method = method_of("repo_r", target=1.0, zeta=0.02, zeta_min=0.01)
+    zetas = [0.04, 0.05, 0.025, 0.0125, -0.01, -0.02, -0.01, 0.01]
+    assert series(method, "control/alpha", [0.5, 0.5, 2, 2, 2, 2, 0.5, 0.5]) == pytest.approx([-z for z in zetas])
+
+
+def test_entrocrafts_band_falls_from_its_authors_first_bounds_to_their_last():
+    for step, (low, high) in {1: (0.6, 0.7), 51: (0.5, 0.6), 101: (0.4, 0.5)}.items():
+        entropies = (low - 0.01, low + 0.01, high - 0.01, high + 0.01)
+        assert [planned(method_of("entrocraft"), step, entropy=H)["control/alpha"] for H in entropies] == [-1, 0, 0, 1]
 
 
 def follow(goals, response, momentum, drift=-0.01, misjudged=1.0, noise=0.04):

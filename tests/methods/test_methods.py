@@ -58,7 +58,7 @@ def scene(tmp_path_factory):
         lengths=lengths,
     )
     # A quarter of the way through a run that started with ten times the entropy.
-    context = {"step": 3, "steps": 9, "initial_entropy": 10 * old[1].mean().item()}
+    context = {"step": 3, "steps": 9, "max_new_tokens": BUDGET, "initial_entropy": 10 * old[1].mean().item()}
     context["score_initial"] = lambda: TokenScores(*old.float())
     rollout = rollout_of(old.float(), lengths.tolist(), REWARDS, entropy_response=lambda *_: -RESPONSE, **context)
     return SimpleNamespace(trainer=trainer, model=model, responses=responses, rollout=rollout, terms=terms)
@@ -69,7 +69,7 @@ def ours(scene, options, micro_batch_tokens=1000):
     algorithm = scene.trainer.updater.algorithm = build_algorithm(options)
     scene.trainer.policy.micro_batch_tokens = micro_batch_tokens
     for _ in range(2):
-        algorithm.method.plan(scene.rollout)
+        algorithm.plan(scene.rollout)
     return gradient_of(scene.trainer, scene.responses, scene.rollout)
 
 
@@ -190,6 +190,25 @@ def steer_reweight(t):
     return (ppo(t, 0.2, 0.28, 10) * (0.8 ** (change / largest_change)).clamp(min=0.8)).mean()
 
 
+def maxrl(t):
+    return by_count(t, [0, 3, 1, 1 / 3, 0], [0, -1, -1, -1, 0])
+
+
+def dapo(t):
+    """With the paper's rewards of -1 and 1, and the last 3 of 12 tokens penalised."""
+    penalty = torch.tensor([min((BUDGET - 3 - length) / 3, 0) for length in t.lengths.tolist()]).view(-1, 4)
+    assert len(penalty.unique()) > 2
+    rewards = 2 * torch.tensor(REWARDS).double() - 1 + penalty
+    advantage = (rewards - rewards.mean(1, keepdim=True)) / (rewards.std(1, keepdim=True) + 1e-6)
+    return ppo(t, 0.2, 0.28, 10, A=advantage.flatten().repeat_interleave(t.lengths)).mean()
+
+
+def repo_r(t, zeta):
+    logp = t.logp.detach()
+    raised, lowered = (t.A * (1 - zeta * logp)).clamp(min=0), (t.A * (1 + zeta * logp)).clamp(max=0)
+    return ppo(t, A=torch.where(t.A > 0, raised, lowered)).mean()
+
+
 def widened(inside, otherwise):
     return torch.where(inside, 0.6, otherwise)
 
@@ -244,7 +263,7 @@ FORMULAS = [
         {"target": 1.5, "tau": 0, "clip_low": 9, "clip_high": 9, "dual_clip": None},
         lambda t: (-t.r * t.A * (1 + pi_alpha(t, 1.5) * t.A.sign())).mean(),
     ),
-    ("track", {}, track_below_the_initial_entropy),
+    ("track", {"target": 0.5, "relative": True}, track_below_the_initial_entropy),
     ("track", {"target": 0.01}, lambda t: (ppo(t) + t.alpha * t.H).mean()),
     ("steer", {"target": 0.01}, lambda t: (ppo(t) + t.alpha * t.H).mean()),
     ("steer", {"target": 9, "ceiling": None}, lambda t: (ppo(t) + t.alpha * t.H).mean()),
@@ -282,7 +301,7 @@ FORMULAS = [
     ("sapo", {}, sapo),
     ("cispo", {}, lambda t: (-t.r.clamp(0, 1.28).detach() * t.A * t.logp).mean()),
     ("dr_grpo", {}, lambda t: ppo(t, A=t.centred).sum() / (len(t.lengths) * BUDGET)),
-    ("maxrl", {}, lambda t: ppo(t, A=by_count(t, [0, 3, 1, 1 / 3, 0], [0, -1, -1, -1, 0])).mean()),
+    ("maxrl", {}, lambda t: ppo(t, A=maxrl(t)).mean()),
     (
         "pass_at_k",
         {"k": 2},
@@ -297,6 +316,18 @@ FORMULAS = [
     ("ce_gppo", {"dual_clip": 1.3}, ce_gppo),
     ("dppo", {"delta": 0.05, "cap": 1.3}, dppo),
     ("steer_reweight", {}, steer_reweight),
+    ("rloo", {}, lambda t: ppo(t, A=by_count(t, [0, 1, 2 / 3, 1 / 3, 0], [0, -1 / 3, -2 / 3, -1, 0])).mean()),
+    ("dapo", {"overlong_share": 0.25}, dapo),
+    ("repo_r", {"zeta": 0.1, "zeta_max": 0.5}, lambda t: repo_r(t, 0.5)),
+    ("repo_r", {"zeta": -0.01, "zeta_max": 0.5, "target": 0.01}, lambda t: repo_r(t, -0.08)),
+    ("entrocraft", {}, lambda t: ppo(t, A=t.R).mean()),
+    ("entrocraft", {"target": 9}, lambda t: ppo(t, A=t.R - 1).mean()),
+    ("track", {"target": 0.01, "advantage": "maxrl"}, lambda t: (ppo(t, A=maxrl(t)) + t.alpha * t.H).mean()),
+    (
+        "clip_b",
+        {"mu": 1, "objective": "clip_higher", "control": "entropy_bonus", "coefficient": 0.1},
+        lambda t: (ppo(t, 0.2, 0.28) - 0.1 * t.H)[~clip_b(t, 1)].mean(),
+    ),
 ]
 
 FLAT = {"upper_slope": 0, "upper_intercept": 0.2, "lower_slope": 0, "lower_intercept": 0.2}
@@ -309,6 +340,8 @@ NEUTRAL = {
     "entropic": {"kp": 0, "ki": 0},
     "track": {"start": 9},
     "steer": {"target": 0.01, "start": 9},
+    "repo_r": {"start": 9},
+    "entrocraft": {"band": 99},
     "clip_higher": {"clip_high": 0.2},
     "clip_lower": {"clip_low": 0.2},
     "entropy_bonus": {"coefficient": 0},

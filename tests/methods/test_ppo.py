@@ -33,12 +33,12 @@ def test_advantages_follow_the_definition(gamma, lam):
     raw, whitened = naive_plan(value, lengths, rewards, gamma, lam)
 
     section = {"name": "ppo", "gamma": gamma, "lam": lam}
-    plan = build_algorithm(section).method.plan(rollout)
+    plan = build_algorithm(section).plan(rollout)
     torch.testing.assert_close(plan.advantage, whitened)
     torch.testing.assert_close(plan.extra["value_target"], raw + value)
     explained = 1 - raw.var() / (raw + value).var()
     assert plan.metrics["critic/explained_variance"] == pytest.approx(explained.item(), rel=1e-4)
-    plain = build_algorithm(section | {"centre": False, "divide_by_std": False}).method.plan(rollout)
+    plain = build_algorithm(section | {"centre": False, "divide_by_std": False}).plan(rollout)
     torch.testing.assert_close(plain.advantage, raw)
 
 

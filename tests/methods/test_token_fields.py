@@ -21,7 +21,7 @@ def test_the_rollout_and_every_micro_batch_see_the_same_tokens(tiny_model, tmp_p
     trainer = trainer_of(tiny_model, settings, {"optim": {"lr": 0.03, "updates": 2, "micro_batch_tokens": 40}})
     trainer.collector.sampler.eos_ids = torch.arange(0, 64, 8)
     trainer.step(1)
-    trainer.algorithm.method.state.clear()
+    trainer.algorithm.objective.state.clear()
     batch = trainer.step(2).batch
 
     with torch.no_grad():
@@ -34,7 +34,7 @@ def test_the_rollout_and_every_micro_batch_see_the_same_tokens(tiny_model, tmp_p
         "ref_logp": ref_logp,
         "ref_entropy": ref_entropy,
     }
-    seen = trainer.algorithm.method.state["seen"]
+    seen = trainer.algorithm.objective.state["seen"]
     assert len(seen) > 2 and len(expected["length"].unique()) > 2
     assert (batch.rollout.logp - ref_logp).abs().max() > 0.1
     for name, values in expected.items():

@@ -7,7 +7,6 @@ from trl import GRPOConfig
 
 from rft.errors import UserError
 from rft.methods.algorithm import Algorithm
-from rft.methods.base import ActorCritic
 
 # TRL's options for advantages and the loss, which the method decides, each with what takes its place.
 REPLACED = {
@@ -40,16 +39,21 @@ def check_arguments(algorithm: Algorithm, args: Any) -> None:
         for name, replacement in REPLACED.items()
         if getattr(args, name) != GRPOConfig.__dataclass_fields__[name].default
     ]
-    if isinstance(algorithm.method, ActorCritic):
-        faults.append(f"method {algorithm.name} needs a critic, which GRPOTrainer does not have. Use `rft train`")
+    if algorithm.critic:
+        faults.append(f"method {algorithm.label} needs a critic, which GRPOTrainer does not have. Use `rft train`")
+    if algorithm.dynamic_rounds > 1:
+        faults.append(
+            f"method {algorithm.label} samples groups again, which GRPOTrainer does not. "
+            "For the rest of it, give {advantage: dapo, clip_high: 0.28}"
+        )
     if args.steps_per_generation % args.gradient_accumulation_steps:
         faults.append(
             f"steps_per_generation ({args.steps_per_generation}) must be a multiple of gradient_accumulation_steps "
             f"({args.gradient_accumulation_steps}), so that each update trains on one rollout"
         )
-    elif algorithm.method.needs_several_updates and updates_per_rollout(args) == 1:
+    elif algorithm.objective.needs_several_updates and updates_per_rollout(args) == 1:
         faults.append(
-            f"method {algorithm.name} would do nothing: it acts on the ratio to the sampling policy, which is exactly "
+            f"method {algorithm.label} would do nothing: it acts on the ratio to the sampling policy, which is exactly "
             "1 when there is one update per rollout. Raise num_iterations or steps_per_generation"
         )
     if args.use_vllm and args.vllm_importance_sampling_correction:

@@ -21,8 +21,7 @@ from rft.integrations.trl.limits import check_arguments, check_batch, updates_pe
 from rft.integrations.trl.scorer import Batch, Scorer
 from rft.methods import build_algorithm
 from rft.methods.algorithm import MaskedPlan
-from rft.methods.base import Plan, Rollout, Term, Tokens
-from rft.methods.control.actuators import entropy_penalty
+from rft.methods.base import Plan, Rollout, Term, Tokens, entropy_penalty
 from rft.rollout import request_seed
 from rft.run.checkpoints import serialise
 from rft.scoring import TokenScores
@@ -97,6 +96,7 @@ class EntropyGRPOTrainer(GRPOTrainer):
             momentum=self.args.adam_beta1**self._updates,
             entropy_response=lambda term, advantage: self._entropy_response(batch, term, advantage),
             updates=self._updates,
+            max_new_tokens=self.max_completion_length,
         )
 
     @contextmanager
@@ -140,7 +140,7 @@ class EntropyGRPOTrainer(GRPOTrainer):
         if self._step % self.args.gradient_accumulation_steps == 0:
             self._begin_update()
         index = self._places(inputs["row"])
-        tokens = self._tokens(index, self._scorer.score(model, inputs, self.algorithm.method.reads_expected_s))
+        tokens = self._tokens(index, self._scorer.score(model, inputs, self.algorithm.loss_reads_expected_s))
         loss = self.algorithm.loss(tokens)
         by_token = {"clip_frac": torch.zeros(len(index)) if loss.clipped is None else loss.clipped}
         if self.beta:
@@ -172,7 +172,7 @@ class EntropyGRPOTrainer(GRPOTrainer):
         sharded = self.accelerator.distributed_type in (DistributedType.FSDP, DistributedType.DEEPSPEED)
         if sharded or not isinstance(adamw, torch.optim.AdamW):
             raise UserError(
-                f"method {self.algorithm.name} reads the optimiser's state, which inside TRL needs "
+                f"method {self.algorithm.label} reads the optimiser's state, which inside TRL needs "
                 "optim=adamw_torch or adamw_torch_fused, and neither FSDP nor DeepSpeed"
             )
         weights = [(weight, group) for group in adamw.param_groups for weight in group["params"] if adamw.state[weight]]
@@ -180,7 +180,7 @@ class EntropyGRPOTrainer(GRPOTrainer):
 
         def gradients(of: Term) -> list[Tensor]:
             for part in self._scorer.micro_batches(batch):
-                scores = self._scorer.score(self.model, part, self.algorithm.method.reads_expected_s)
+                scores = self._scorer.score(self.model, part, self.algorithm.loss_reads_expected_s)
                 tokens = unfiltered.tokens(self._rollout, self._places(part["row"]), scores, on_policy=True)
                 (of(tokens).sum() / len(advantage)).backward()
             mine = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight, _ in weights]
@@ -219,7 +219,7 @@ class EntropyGRPOTrainer(GRPOTrainer):
         if checkpoint is None:
             return
         if not (path := Path(checkpoint, STATE_FILE)).exists():
-            log.warning(f"{checkpoint} was saved without a method, so {self.algorithm.name} starts afresh from it")
+            log.warning(f"{checkpoint} was saved without a method, so {self.algorithm.label} starts afresh from it")
             return
         state = torch.load(path, weights_only=True)
         if (stored := build_algorithm(state["settings"]).resolved()) != (current := self.algorithm.resolved()):

@@ -6,28 +6,31 @@ from typing import Any
 import numpy as np
 from pydantic import PositiveInt, field_validator
 
-from rft.methods.base import Component, Rollout
+from rft.methods.base import Rollout
+from rft.methods.parts import Control, Plain
 
 Curve = float | list[tuple[float, float]]
 
 
-class Targeted(Component):
-    """The options of a method that has an entropy target."""
+class Targeted(Plain, Control):
+    """A control that has an entropy target."""
 
-    target: Curve
+    target: Curve | None
     """Nats, or points [[fraction of the run, value], ...] joined by straight lines."""
     relative: bool = False
     """Values are multiples of the first step's entropy."""
     start: PositiveInt = 1
-    """The step at which control switches on. Until then the run is plain GRPO."""
+    """The step at which control switches on. Until then it does nothing."""
 
     @field_validator("target", mode="wrap")
     @classmethod
-    def _check_curve(cls, value: Any, parse: Any) -> Curve:
+    def _check_curve(cls, value: Any, parse: Any) -> Curve | None:
         try:
             curve = parse(value)
         except ValueError:
             raise ValueError(f"must be a number or [[fraction of the run, value], ...], not {value!r}") from None
+        if curve is None:
+            return None
         points = _points(curve)
         if not points or any(level <= 0 for _, level in points):
             raise ValueError("needs values above 0")
@@ -38,10 +41,11 @@ class Targeted(Component):
 
     @property
     def follows_schedule(self) -> bool:
-        return isinstance(self.target, list) or super().follows_schedule
+        return isinstance(self.target, list)
 
     def goal(self, rollout: Rollout, ahead: float = 0) -> float:
         """The target in nats, at this step or some steps ahead of it."""
+        assert self.target is not None
         progress = rollout.progress + ahead / max(rollout.steps - 1, 1)
         fractions, levels = zip(*_points(self.target), strict=True)
         level = float(np.interp(progress, fractions, levels))

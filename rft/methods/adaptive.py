@@ -13,10 +13,9 @@ so it cannot wind up while alpha is at its limit.
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-
-from rft.methods.control.controllers import State, clamp
 
 SETTLING = 0.82
 """The share of an error that should be left after a step."""
@@ -36,8 +35,10 @@ class Reading:
     momentum: float
 
 
-def adaptive(state: State, reading: Reading, goal: float, next_goal: float) -> float:
-    """Alpha, in [-1, 1]. It is 0 until a reading has shown that entropy responds."""
+def adaptive(
+    state: dict[str, Any], reading: Reading, goal: float, next_goal: float, limits: tuple[float, float] = (-1, 1)
+) -> float:
+    """Alpha, within `limits`. It is 0 until a reading has shown that entropy responds."""
     measured = max(reading.response or 0, 0) / reading.entropy
     if "response" not in state:
         if not measured:
@@ -68,7 +69,7 @@ def adaptive(state: State, reading: Reading, goal: float, next_goal: float) -> f
     slope = math.log(next_goal / goal)
     wanted = slope + carried * (velocity - slope) - pull * (level - math.log(goal))
     force = (wanted - momentum * velocity) / (1 - momentum)
-    alpha = clamp(float(drift - force) / state["response"], -1, 1)
+    alpha = clamp(float(drift - force) / state["response"], *limits)
 
     push = np.array([1 - momentum, 1 - momentum, 0])
     transition = np.array([[1, momentum, 1 - momentum], [0, momentum, 1 - momentum], [0, 0, 1]])
@@ -77,3 +78,7 @@ def adaptive(state: State, reading: Reading, goal: float, next_goal: float) -> f
     state["mean"] = (transition @ mean - state["response"] * alpha * push).tolist()
     state["covariance"] = covariance.tolist()
     return alpha
+
+
+def clamp(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
