@@ -87,10 +87,15 @@ def decoding_linear(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], T
 
 
 @contextmanager
-def decoding_linears(model: nn.Module) -> Iterator[None]:
-    """Within it, the large linear layers of `model` are `decoding_linear`s. Their weights must not change."""
+def decoding_linears(model: nn.Module, dtype: torch.dtype) -> Iterator[None]:
+    """Within it, the linear layers of `model` are `decoding_linear`s. Their weights must not change.
+
+    They are cast to `dtype` here, once. Autocast would cast them again for every token.
+    """
     with ExitStack() as restore:
-        for layer in _large_linears(model):
-            restore.callback(vars(layer).__setitem__, "forward", layer.forward)
-            vars(layer)["forward"] = decoding_linear(layer.weight, layer.bias)
+        for layer in model.modules():
+            if type(layer) is nn.Linear:
+                bias = None if layer.bias is None else layer.bias.to(dtype)
+                restore.callback(vars(layer).__setitem__, "forward", layer.forward)
+                vars(layer)["forward"] = decoding_linear(layer.weight.to(dtype), bias)
         yield

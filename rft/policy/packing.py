@@ -1,5 +1,6 @@
 """Responses as model inputs: split into micro-batches, then packed into a prefix tree or padded."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -97,7 +98,7 @@ def _blocks(lengths: np.ndarray, distinct: np.ndarray) -> list[tuple[np.ndarray,
 
 def pad(sequences: Sequence[Sequence[int]]) -> np.ndarray:
     """Right-padded with 0. Lengths, never token values, say what is padding."""
-    ids = np.zeros((len(sequences), max(map(len, sequences))), dtype=np.int64)
-    for row, sequence in zip(ids, sequences, strict=True):
-        row[: len(sequence)] = sequence
+    lengths = np.array([len(sequence) for sequence in sequences])
+    ids = np.zeros((len(sequences), lengths.max()), dtype=np.int64)
+    ids[np.arange(ids.shape[1]) < lengths[:, None]] = np.fromiter(itertools.chain.from_iterable(sequences), np.int64)
     return ids

@@ -103,10 +103,11 @@ class Policy(nn.Module):
             (rows, torch.stack(scores).cpu())
             for rows, scores in self.passes(responses, range(len(responses)), temperature)
         ]
-        by_row: dict[int, Tensor] = {}
-        for rows, scores in self.ranks.concatenate(mine):
-            by_row.update(zip(rows, scores.split([len(responses[row].tokens) for row in rows], dim=1), strict=True))
-        return TokenScores(*torch.cat([by_row[row] for row in range(len(responses))], dim=1))
+        passes = self.ranks.concatenate(mine)
+        rows = torch.tensor([row for rows, _ in passes for row in rows])
+        lengths = torch.tensor([len(response.tokens) for response in responses])
+        in_order = rows.repeat_interleave(lengths[rows]).argsort(stable=True)
+        return TokenScores(*torch.cat([scores for _, scores in passes], dim=1)[:, in_order])
 
     @contextmanager
     def whole(self) -> Iterator[None]:

@@ -77,9 +77,8 @@ class TextCodec:
     def decode(self, responses: Sequence[Response]) -> list[str]:
         """The text without the closing EOS. Some models can sample ids past the tokenizer's: those have none."""
         bodies = [response.tokens if response.truncated else response.tokens[:-1] for response in responses]
-        known = [tuple(token for token in body if token < self._known_ids) for body in bodies]
-        texts = {body: self._text(list(body), skip_special_tokens=True) for body in set(known)}
-        return [texts[body] for body in known]
+        known = [[token for token in body if token < self._known_ids] for body in bodies]
+        return [self.text(body, skip_special_tokens=True) for body in known]
 
     def pieces(self, tokens: Sequence[int]) -> list[str]:
         """The text that each token adds to the one before it."""
@@ -87,16 +86,16 @@ class TextCodec:
         for end, token in enumerate(tokens):
             before = [earlier for earlier in tokens[max(end - 4, 0) : end] if earlier < self._known_ids]
             # A character can span tokens: it goes to the one that completes it.
-            start = len(self._text(before).rstrip("\ufffd"))
-            pieces.append(self._text([*before, token]).rstrip("\ufffd")[start:] if token < self._known_ids else "")
+            start = len(self.text(before).rstrip("\ufffd"))
+            pieces.append(self.text([*before, token]).rstrip("\ufffd")[start:] if token < self._known_ids else "")
         return pieces
 
     def name(self, token: int) -> str:
         """Its text or, for a part of a character or an id past the tokenizer's, its number."""
-        text = self._text([token]) if token < self._known_ids else ""
+        text = self.text([token]) if token < self._known_ids else ""
         return text if text and "\ufffd" not in text else f"<{token}>"
 
-    def _text(self, tokens: list[int], skip_special_tokens: bool = False) -> str:
+    def text(self, tokens: list[int], skip_special_tokens: bool = False) -> str:
         if type(self.tokenizer) is transformers.PreTrainedTokenizerFast:
             # No subclass has a say, and the wrapper's checks take longer than the decoding.
             return self.tokenizer.backend_tokenizer.decode(tokens, skip_special_tokens=skip_special_tokens)

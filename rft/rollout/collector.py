@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 from rft.data import Problem
 from rft.distributed import Ranks
@@ -11,7 +12,6 @@ from rft.reward import Rewards, Verdict
 from rft.reward.functions import Completions, TrainerState
 from rft.rollout import Sampler, Sampling
 from rft.rollout.prompts import Posed, PromptStream
-from rft.signals import abandoned_on_stop
 
 
 @dataclass(frozen=True)
@@ -39,23 +39,21 @@ class Collector:
 
     def collect(self, posed: Sequence[Posed], sampling: Sampling, state: TrainerState) -> list[Group]:
         shares = self.ranks.on_each(lambda: self._collect_share(self.ranks.share(posed), sampling, state))
-        return [group for share in shares for group in share]
+        # Every rank has the problems, which can hold gigabytes of tests, so only the samples travel.
+        samples = [group for share in shares for group in share]
+        return [Group(entry.problem, *group) for entry, group in zip(posed, samples, strict=True)]
 
-    def _collect_share(self, mine: Sequence[Posed], sampling: Sampling, state: TrainerState) -> list[Group]:
+    def _collect_share(self, mine: Sequence[Posed], sampling: Sampling, state: TrainerState) -> list[Any]:
         """A group is graded while later ones are still being sampled, except by rewards that take the whole batch."""
         sampled, started = [], []
         for responses, entry in zip(
             self.sampler.sample([entry.request for entry in mine], sampling), mine, strict=True
         ):
             texts, end = self.codec.decode(responses), prompt_end(self.codec, entry.request.prompt)
-            sampled.append((entry.problem, responses, texts))
-            with abandoned_on_stop():
-                started.append(
-                    self.rewards.start(Completions(entry.problem, texts, end, [r.tokens for r in responses]))
-                )
-        with abandoned_on_stop():
-            verdicts = self.rewards.finish(started, state)
-        return [Group(*group, graded) for group, graded in zip(sampled, verdicts, strict=True)]
+            sampled.append((responses, texts))
+            started.append(self.rewards.start(Completions(entry.problem, texts, end, [r.tokens for r in responses])))
+        verdicts = self.rewards.finish(started, state)
+        return [(*group, graded) for group, graded in zip(sampled, verdicts, strict=True)]
 
     def collect_informative(
         self, stream: PromptStream, prompts: int, sampling: Sampling, rounds: int, state: TrainerState
@@ -76,7 +74,7 @@ class Collector:
 
 def prompt_end(codec: TextCodec, prompt: list[int]) -> str:
     """Enough of a rendered prompt to show a `<think>` that the chat template left open."""
-    return codec.tokenizer.decode(prompt[-16:])
+    return codec.text(prompt[-16:])
 
 
 def describe_groups(groups: Sequence[Group]) -> dict[str, float]:

@@ -82,7 +82,7 @@ class TorchSampler:
             return FixedShapeDecoder(self.policy, self.accelerations)
         return (SharedPromptDecoder if self.policy.shares_prefixes else PlainDecoder)(self.policy)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def _decode(self, prompts: list[list[int]], draws: Tensor, sampling: Sampling) -> list[list[Response]]:
         """Responses for each prompt, from uniform `draws` [prompts, samples, max_new_tokens]."""
         samples, budget = draws.shape[1:]
@@ -93,7 +93,8 @@ class TorchSampler:
         finished = torch.zeros_like(live, dtype=torch.bool)
         decoder, head = self._decoder(max(map(len, prompts)) + budget), self.policy.head
 
-        with self.policy.autocast(), decoding_linears(self.policy.model.base_model):
+        dtype = torch.bfloat16 if self.policy.bf16 else head.layer.weight.dtype
+        with self.policy.autocast(), decoding_linears(self.policy.model.base_model, dtype):
             output_layer = decoding_linear(*head.operands())
             hidden = decoder.prefill(prompts, samples, budget).repeat_interleave(samples, dim=0)
             for position in range(budget):
@@ -119,7 +120,7 @@ class TorchSampler:
         lengths = np.where(ended, is_eos.argmax(1) + 1, budget)
         rows_of = zip(tokens.tolist(), scores.cpu().numpy(), lengths.tolist(), ended.tolist(), strict=True)
         responses = [
-            Response(prompts[row // samples], ids[:length], not end, stats[:length].copy())
+            Response(prompts[row // samples], ids[:length], not end, stats[:length])
             for row, (ids, stats, length, end) in enumerate(rows_of)
         ]
         if switch := self.policy.rope_switch:

@@ -24,6 +24,10 @@ class OtherDevice(TorchDispatchMode):
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         kwargs = kwargs or {}
+        # Inference mode hands over composite operations, such as `item` and `cpu`, whole.
+        with self:
+            if (result := function.decompose(*args, **kwargs)) is not NotImplemented:
+                return result
         if len({leaf.device for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)}) > 1:
             with FakeTensorMode():
                 fake_args, fake_kwargs = tree_map_only(torch.Tensor, fake, (args, kwargs))

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from parts import plain_model, plain_scores, policy_of
+from parts import CPU, plain_model, plain_scores, policy_of
 from scipy import stats
 from tiny import GEMMA_2, long_rope, save_tiny_model
 
-from rft.policy import Response, TextCodec, attention
+from rft.config import ComputeSettings, LoraSettings
+from rft.policy import Response, TextCodec, attention, load_policy
 from rft.rollout import Request, Sampling, TorchSampler, decoders, torch_sampler
 from rft.rollout.by_length import LongestFirst
 
@@ -137,6 +138,16 @@ def test_in_bf16_the_sampler_agrees_with_the_trainer_despite_huge_attention_scor
     responses = sample(policy, Sampling(8, 12))
     sampled = np.concatenate([response.scores[:, 0] for response in responses])
     assert np.abs(sampled - policy.score(responses, 1.0).logp.numpy()).mean() < 0.02
+
+
+@pytest.mark.parametrize("rank", [0, 2])
+def test_in_bf16_no_weight_is_cast_again_for_each_token(tiny_model, rank):
+    policy = load_policy(tiny_model, ComputeSettings(precision="bf16"), CPU, 64, lora=LoraSettings(rank=rank))
+    with torch.profiler.profile(record_shapes=True) as profile:
+        sample(policy, Sampling(1, 3), eos_ids=[])
+    casts = [event for event in profile.events() if event.name == "aten::_to_copy"]
+    gate_and_up_of_two_layers = 4
+    assert sum(event.input_shapes[0] == [48, 32] for event in casts) == gate_and_up_of_two_layers
 
 
 def test_samples_depend_on_the_seed_and_not_on_how_they_are_batched(tiny_model, monkeypatch):
