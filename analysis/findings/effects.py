@@ -69,7 +69,7 @@ def score_gap(arm: Arm, other: Arm, score: Callable[[Result], np.ndarray]) -> Ef
     """Paired by problem too, on the seeds of `arm`."""
     paired = Arm(other.label, other.settings, [same_seed(other, run) for run in arm.runs])
     ours, theirs = final_result(arm), final_result(paired)
-    if ours.exam != theirs.exam:
+    if ours.eval_set != theirs.eval_set:
         raise ValueError(f"{arm.label} and {other.label} were evaluated differently")
     return Effect(difference(score(ours), score(theirs), same_seeds=True), POINTS)
 
@@ -79,12 +79,12 @@ def avg_gap(arm: Arm, other: Arm) -> Effect:
 
 
 def pass_gap(arm: Arm, other: Arm) -> Effect:
-    return score_gap(arm, other, lambda result: result.scores(result.exam.samples))
+    return score_gap(arm, other, lambda result: result.scores(result.eval_set.samples))
 
 
 def tuning_score(evaluation: Evaluation) -> float:
     """The mean of avg@k and pass@k."""
-    samples = evaluation.exam.samples
+    samples = evaluation.eval_set.samples
     return float(np.mean([pass_at_k(evaluation.correct, samples, k) for k in (1, samples)]))
 
 
@@ -109,7 +109,7 @@ def stopped_early(arm: Arm, dev: str, test: str) -> Arm:
 
 
 def _taken(run: Run, benchmark: str) -> list[Evaluation]:
-    return [evaluation for evaluation in run.evaluations if evaluation.exam.benchmark == benchmark]
+    return [evaluation for evaluation in run.evaluations if evaluation.eval_set.benchmark == benchmark]
 
 
 def same_seed(arm: Arm, run: Run) -> Run:

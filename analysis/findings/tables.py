@@ -13,7 +13,7 @@ def score_table(name: str, title: str, baseline: Arm, others: Sequence[Arm]) -> 
     rows = []
     for arm in (baseline, *others):
         result = final_result(arm)
-        n = result.exam.samples
+        n = result.eval_set.samples
         cells: dict[Column, Cell] = {
             ("held-out", f"avg@{n}"): estimate_cell(result.estimate(1), result),
             ("held-out", f"pass@{n}"): estimate_cell(result.estimate(n), result),
@@ -24,11 +24,11 @@ def score_table(name: str, title: str, baseline: Arm, others: Sequence[Arm]) -> 
                 cells["gain in", metric] = estimate_cell(measure(arm, baseline).estimate, result, "+")
         rows.append(Row({"method": arm.label, "seeds": str(len(arm.runs))}, cells))
     notes = [
-        f"Scores in percent after step {result.step}, on {result.exam.benchmark}: {describe(result.exam)}.",
+        f"Scores in percent after step {result.step}, on {result.eval_set.benchmark}: {describe(result.eval_set)}.",
         f"Gains are points over {baseline.label}. Entropy is in nats, over the last fifth of the run.",
         interval_note(rows),
     ]
-    if untrained := select([baseline], 0).chosen[baseline].get(result.exam):
+    if untrained := select([baseline], 0).chosen[baseline].get(result.eval_set):
         before = " and ".join(f"{100 * untrained.scores(k).mean():.1f}" for k in (1, n))
         notes.insert(1, f"The untrained model scores {before}.")
     return Table(name, title, list(rows[-1].cells), rows, [" ".join(notes)])
@@ -39,13 +39,13 @@ def tuning_table(arms: Sequence[Arm], name: str = "tuning", title: str = "Settin
     rows = []
     for arm in arms:
         result = final_result(arm)
-        n = result.exam.samples
+        n = result.eval_set.samples
         scores = {f"avg@{n}": 100 * result.scores(1).mean(), f"pass@{n}": 100 * result.scores(n).mean()}
         scores["mean"] = sum(scores.values()) / 2
         cells = {("dev", metric): Cell(f"{score:.1f}", score) for metric, score in scores.items()}
         rows.append(Row({"setting": arm.label}, cells | {("final", "entropy"): _final_entropy(arm)}))
     seeds = "seed" + "s" * (len(result.seeds) > 1) + " " + ", ".join(map(str, result.seeds))
-    note = f"Scores in percent on {result.exam.benchmark}, with {seeds}. No other table uses either."
+    note = f"Scores in percent on {result.eval_set.benchmark}, with {seeds}. No other table uses either."
     return Table(name, title, list(rows[0].cells), rows, [note])
 
 

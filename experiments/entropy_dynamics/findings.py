@@ -167,7 +167,7 @@ def clipping(results: Results) -> Findings:
             "The share of such problems, minus GRPO's.",
             [
                 below("never", score_gap(methods[0], grpo, lambda result: 1.0 * (result.correct == 0))),
-                below("always", score_gap(methods[0], grpo, lambda r: 1.0 * (r.correct == r.exam.samples))),
+                below("always", score_gap(methods[0], grpo, lambda r: 1.0 * (r.correct == r.eval_set.samples))),
             ],
             "scores",
         ),

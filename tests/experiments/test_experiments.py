@@ -13,7 +13,7 @@ from tiny import read_metrics, tiny_config, tiny_settings
 from analysis.findings.effects import best_tried
 from analysis.findings.experiment import Results, has_findings, load_findings
 from analysis.findings.pages import pages
-from analysis.packs import SUFFIX, read_pack, write_pack
+from analysis.archives import SUFFIX, read_archive, write_archive
 from analysis.plots.style import paper_style, plotted_digest
 from analysis.results import final_result
 from analysis.runs import load_runs
@@ -81,7 +81,7 @@ def test_the_results_are_those_of_the_sweep_file(experiment, sweep, tmp_path, mo
     monkeypatch.chdir(ROOT)
     runs = load_sweep(sweep, tmp_path, {}).runs
     pack = ROOT / "experiments" / experiment / "results" / (sweep.stem + SUFFIX)
-    configs = {run.name: run.config for run in read_pack(pack)}
+    configs = {run.name: run.config for run in read_archive(pack)}
     assert sorted(configs) == sorted(run.folder.name for run in runs)
     for run in runs:
         # As resuming reads it, with the settings and options that were added since.
@@ -177,7 +177,7 @@ def test_a_sign_is_judged_on_tasks_that_its_line_was_not_fitted_to():
 def test_results_are_small_name_a_clean_commit_and_hold_no_absolute_path():
     files = [path for path in ROOT.glob("experiments/*/results/**/*") if path.is_file()]
     assert sum(path.stat().st_size for path in files) < 15e6
-    for run in (run for path in files for run in read_pack(path)):
+    for run in (run for path in files for run in read_archive(path)):
         assert not re.search(r"""["' =]/\w+/""", json.dumps([run.config, run.record, run.evaluations])), run.name
         assert re.fullmatch("[0-9a-f]{40}", run.record["commit"]), run.name
 
@@ -187,7 +187,7 @@ def test_a_packed_run_reads_as_the_run_did(tiny_model, tmp_path):
         tiny_model, tmp_path / "run", {"data.eval": ["countdown_test"], "eval": {"limit": 4, "every": 2}}
     )
     train(config)
-    write_pack(pack := tmp_path / f"sweep{SUFFIX}", [collect.packed(tmp_path / "run")])
+    write_archive(pack := tmp_path / f"sweep{SUFFIX}", [collect.packed(tmp_path / "run")])
     run, copy = load_runs([tmp_path / "run", pack])
     assert (copy.name, copy.settings, copy.record) == ("run", run.settings | {"out": "run"}, run.record)
     assert copy.metrics.equals(run.metrics.map(lambda value: float(f"{value:.5g}")))
@@ -198,17 +198,17 @@ def test_a_packed_run_reads_as_the_run_did(tiny_model, tmp_path):
 
 def test_a_model_that_was_only_evaluated_is_packed_without_its_files_folder(tmp_path):
     write_eval(tmp_path / "model", [1, 0, 8], label="custom", source="gsm8k=/data/sets/test.jsonl")
-    write_pack(pack := tmp_path / f"sweep{SUFFIX}", [collect.packed(tmp_path / "model")])
+    write_archive(pack := tmp_path / f"sweep{SUFFIX}", [collect.packed(tmp_path / "model")])
     (copy,) = load_runs([pack])
     assert (copy.method, [list(e.correct) for e in copy.evaluations]) == (None, [[1, 0, 8]])
-    assert next(read_pack(pack)).evaluations[0]["source"] == "gsm8k=test.jsonl"
+    assert next(read_archive(pack)).evaluations[0]["source"] == "gsm8k=test.jsonl"
 
 
 def test_a_thinned_pack_keeps_the_ends_and_the_evaluated_steps(tmp_path):
     run = write_bare_run(tmp_path / "run", steps=9)
     rows = [{"step": step, "entropy": step / 10, "loss": 1} for step in range(1, 10)]
     write_lines(run / "metrics.jsonl", [*rows[:2], rows[2] | {"eval/set/avg@8": 0.5}, *rows[3:]])
-    write_pack(pack := tmp_path / f"sweep{SUFFIX}", [collect.packed(run, ["entropy", "eval/*"], every=4)])
+    write_archive(pack := tmp_path / f"sweep{SUFFIX}", [collect.packed(run, ["entropy", "eval/*"], every=4)])
     (copy,) = load_runs([pack])
     assert list(copy.metrics) == ["entropy", "eval/set/avg@8"]
     assert copy.series("entropy").to_dict() == {1: 0.1, 3: 0.3, 4: 0.4, 8: 0.8, 9: 0.9}
