@@ -1,9 +1,11 @@
 """Writes that a crash cannot leave half done."""
 
 import errno
+import fcntl
 import json
 import os
 import shutil
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +16,8 @@ import filelock
 from rft.errors import UserError
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP)
+_LEASE_SECONDS = 30.0
 
 
 @contextmanager
@@ -24,8 +28,9 @@ def writing(path: Path) -> Iterator[None]:
     except Exception as error:
         remove(partial_path(path))
         # safetensors and tokenizers have the system's words only in their messages.
-        if full := [words for words in map(os.strerror, NO_ROOM) if words in str(error)]:
-            raise UserError(f"cannot write {path}: {full[0]}. Make room, and run the same command again") from error
+        for words in map(os.strerror, NO_ROOM):
+            if words in str(error):
+                raise UserError(f"cannot write {path}: {words}. Make room, and run the same command again") from error
         if isinstance(error, OSError):
             raise UserError(f"cannot write {path}: {error.strerror or error}") from error
         raise
@@ -78,10 +83,9 @@ def remove_folder(folder: Path) -> None:
 @contextmanager
 def sole_writer(lock_file: Path, when_taken: str, setting: str, wait_s: float = 0) -> Iterator[None]:
     """Holds a lock, or refuses with `when_taken`. `setting` is what the user chose the folder with."""
-    lock = filelock.FileLock(lock_file, timeout=wait_s)
     try:
         lock_file.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
+        lock = _acquire(lock_file, wait_s)
     except filelock.Timeout:
         raise UserError(when_taken) from None
     except OSError as error:
@@ -90,6 +94,35 @@ def sole_writer(lock_file: Path, when_taken: str, setting: str, wait_s: float = 
         yield
     finally:
         lock.release()
+
+
+def is_locked(lock_file: Path) -> bool:
+    """Whether a live process is the sole writer."""
+    with suppress(FileNotFoundError):
+        return time.time() - _lease_file(lock_file).stat().st_mtime < _LEASE_SECONDS
+    try:
+        with lock_file.open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _acquire(lock_file: Path, wait_s: float) -> filelock.BaseFileLock:
+    lock: filelock.BaseFileLock = filelock.FileLock(lock_file, fallback_to_soft=False)
+    try:
+        lock.acquire(wait_s)
+    except OSError as error:
+        if error.errno not in _NO_FLOCK:
+            raise
+        # No kernel frees this lock when its holder is killed. So the holder renews it, and it lapses otherwise.
+        lock = filelock.SoftFileLease(_lease_file(lock_file), lease_duration=_LEASE_SECONDS)
+        lock.acquire(wait_s + 1.5 * _LEASE_SECONDS)
+    return lock
+
+
+def _lease_file(lock_file: Path) -> Path:
+    return lock_file.with_name(f"{lock_file.name}.lease")
 
 
 @contextmanager

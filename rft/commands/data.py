@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from rft.config import GraderSettings
-from rft.data import ProblemSet, find_overlap, load_problems
+from rft.data import ProblemSet, find_overlap, load_problems, require_named_columns
 from rft.data.benchmarks import LAYOUTS
 from rft.data.load import REGISTERED, origin
 from rft.data.problems import answer_key, json_line
@@ -46,6 +46,7 @@ def run(args: argparse.Namespace) -> None:
             print(json_line(problem))
         return
     others = [load(other, args, or_usual=True) for other in args.against or []]
+    require_named_columns([problem_set, *others])
     _print_summary(problem_set)
     for other in others:
         _print_overlap(problem_set, other)

@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from rft.data import choices, livecodebench
 from rft.data.problems import Problem
-from rft.data.readers import read_rows
 from rft.data.rows import Row
 from rft.errors import UserError
 
@@ -16,25 +14,20 @@ class Layout:
     origin: str
     reward: str
     columns: tuple[str, ...]
-    hub_rows: Callable[[], Iterator[Row]]
+    registered_rows: Callable[[], Iterator[Row]]
     convert: Callable[[Iterable[Row], str], Iterator[tuple[str, Problem]]]
     private: bool = False
     """Its makers ask that its questions stay out of anything that might be published."""
 
-    def problems(self, name: str, path: Path | None) -> Iterator[tuple[str, Problem]]:
-        """From a file with the Hub's columns or, without one, from the Hub."""
-        if path is None:
-            return self.convert(self.hub_rows(), name)
-        return self.convert(self._file_rows(name, path), str(path))
+    def problems(self, source: str, rows: Iterable[Row]) -> Iterator[tuple[str, Problem]]:
+        def checked(row: Row) -> Row:
+            for column in self.columns:
+                if row.values.get(column) in (None, ""):
+                    needed = ", ".join(self.columns)
+                    raise UserError(f"{source}, {row.place} has no `{column}`. This set needs the columns {needed}")
+            return row
 
-    def _file_rows(self, name: str, path: Path) -> Iterator[Row]:
-        for row in read_rows(path, self.columns):
-            if missing := [column for column in self.columns if row.values.get(column) in (None, "")]:
-                raise UserError(
-                    f"{path}, {row.place} has no `{missing[0]}`. "
-                    f"A set called {name} needs the columns {', '.join(self.columns)}"
-                )
-            yield row
+        return self.convert(map(checked, rows), source)
 
 
 LAYOUTS = {
@@ -48,10 +41,6 @@ LAYOUTS = {
     ),
     "mmlu_redux": Layout(choices.MMLU_REPO, "choice", choices.MMLU_COLUMNS, choices.mmlu_rows, choices.mmlu_problems),
     "livecodebench": Layout(
-        f"{livecodebench.REPO}, release_v6",
-        "code",
-        livecodebench.COLUMNS,
-        livecodebench.hub_rows,
-        livecodebench.problems,
+        f"{livecodebench.REPO}, release_v6", "code", livecodebench.COLUMNS, livecodebench.rows, livecodebench.problems
     ),
 }

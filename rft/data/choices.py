@@ -1,11 +1,11 @@
 """Multiple-choice benchmarks: GPQA-Diamond and MMLU-Redux."""
 
-import json
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from rft.data.hub import HubTable, read_hub_rows
+from rft.data.golds import as_list
+from rft.data.hub import HubSet, registered_rows
 from rft.data.problems import Problem
 from rft.data.rows import Row
 from rft.data.splits import stable_order
@@ -15,13 +15,7 @@ logger = logging.getLogger(__name__)
 
 LETTERS = "ABCD"
 GPQA_REPO = "Idavidrein/gpqa"
-GPQA_COLUMNS = (
-    "Question",
-    "Correct Answer",
-    "Incorrect Answer 1",
-    "Incorrect Answer 2",
-    "Incorrect Answer 3",
-)
+GPQA_COLUMNS = ("Question", "Correct Answer", "Incorrect Answer 1", "Incorrect Answer 2", "Incorrect Answer 3")
 MMLU_REPO = "edinburgh-dawg/mmlu-redux-2.0"
 MMLU_COLUMNS = ("question", "choices", "answer", "error_type")
 MMLU_SUBJECTS = """
@@ -40,7 +34,7 @@ MMLU_SUBJECTS = """
 
 
 def gpqa_rows() -> Iterator[Row]:
-    return read_hub_rows("gpqa", HubTable(GPQA_REPO, "gpqa_diamond", "train"), GPQA_COLUMNS)
+    return registered_rows("gpqa", [HubSet(GPQA_REPO, "gpqa_diamond", "train")])
 
 
 def gpqa_problems(rows: Iterable[Row], source: str) -> Iterator[tuple[str, Problem]]:
@@ -52,9 +46,7 @@ def gpqa_problems(rows: Iterable[Row], source: str) -> Iterator[tuple[str, Probl
 
 
 def mmlu_rows() -> Iterator[Row]:
-    for subject in MMLU_SUBJECTS.split():
-        for place, values in read_hub_rows("mmlu_redux", HubTable(MMLU_REPO, subject, "test"), MMLU_COLUMNS):
-            yield Row(f"{subject}, {place}", values)
+    return registered_rows("mmlu_redux", [HubSet(MMLU_REPO, subject, "test") for subject in MMLU_SUBJECTS.split()])
 
 
 def mmlu_problems(rows: Iterable[Row], source: str) -> Iterator[tuple[str, Problem]]:
@@ -64,19 +56,11 @@ def mmlu_problems(rows: Iterable[Row], source: str) -> Iterator[tuple[str, Probl
         if str(values["error_type"]).strip().lower() != "ok":
             faulty += 1
             continue
-        options, answer = _list(values["choices"]), str(values["answer"])
+        options, answer = as_list(values["choices"]), str(values["answer"])
         if len(options) != len(LETTERS) or answer not in ("0", "1", "2", "3"):
             raise UserError(f"{source}, {place}: `choices` must list four options, and `answer` be 0 to 3")
         yield place, _problem(str(values["question"]), options, int(answer))
     logger.info(f"{source}: left out {faulty} rows whose error_type is not `ok`")
-
-
-def _list(value: Any) -> list[Any]:
-    try:
-        value = json.loads(value) if isinstance(value, str) else value
-    except ValueError:
-        return []
-    return value if isinstance(value, list) else []
 
 
 def _problem(question: str, options: Sequence[Any], right: int) -> Problem:

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NoReturn
 
+from rft.data.hub import hub_error, local_folder
 from rft.data.problems import Problem
 from rft.data.readers import read_rows
 from rft.data.rows import Row
@@ -32,17 +33,15 @@ _FUNCTION_REQUEST = (
 )
 
 
-def hub_rows() -> Iterator[Row]:
+def rows() -> Iterator[Row]:
     from huggingface_hub import hf_hub_download
 
+    folder = local_folder("livecodebench")
     for file in FILES:
         try:
-            path = Path(hf_hub_download(REPO, file, repo_type="dataset"))
+            path = folder / file if folder else Path(hf_hub_download(REPO, file, repo_type="dataset"))
         except Exception as error:  # the faults of the network, the Hub and the cache share no base class
-            raise UserError(
-                f"cannot load {file} of {REPO} from the Hugging Face Hub: {error}\n"
-                "Without internet access, give a local copy as livecodebench=FILE."
-            ) from None
+            raise hub_error("livecodebench", REPO, error) from None
         yield from (Row(f"{file}, {place}", values) for place, values in read_rows(path))
 
 

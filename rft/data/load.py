@@ -2,13 +2,13 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from rft.data.benchmarks import LAYOUTS
-from rft.data.columns import ANSWER_COLUMNS, PROMPT_COLUMNS, RowReader, header_names
-from rft.data.hub import HUB_SETS, HubSet, read_hub_rows
+from rft.data.columns import RowReader
+from rft.data.hub import HUB_SETS, local_files, local_folder, registered_rows
 from rft.data.problems import Problem, ProblemSet, collect
 from rft.data.readers import read_rows
 from rft.data.splits import SPLITS
@@ -29,47 +29,51 @@ def load_problems(
     prompt_column: str | None = None,
     answer_column: str | None = None,
     *,
-    or_usual: bool = False,
     settings: Settings | None = None,
-    keep_columns: bool = False,
-    needs_answer: bool = True,
-    skip_blank: bool = False,
-    any_of: bool = False,
+    **options: bool,
 ) -> ProblemSet:
-    """Loads a registered name, a file, or `NAME=FILE`.
-
-    The columns, `skip_blank` and `any_of` apply to files only.
-    With `or_usual`, a file that lacks them is read by the usual names.
-    With `keep_columns`, the problems of a file or a Hub table carry their rows.
-    """
+    """Loads a registered name, a file, or `NAME=FILE`. The columns and `RowReader`'s options are for files."""
+    keep_columns = options.get("keep_columns", False)
     if source in PROBLEMS:
         numbered = enumerate(PROBLEMS[source].make(settings), 1)
         return collect(source, source, ((f"row {number}", Problem(*pair)) for number, pair in numbered))
     if source in HUB_SETS:
-        return collect(source, source, _hub_problems(source, HUB_SETS[source], keep_columns))
+        table = HUB_SETS[source]
+        columns = table.prompt_column, table.answer_column
+        # The user cannot mend a public set, so nothing in it is refused that can be left out or kept.
+        reader = RowReader(source, *columns, or_usual=True, skip_blank=True, checks_golds=False)
+        reader.keep_columns = keep_columns
+        return collect(source, source, reader.problems(registered_rows(source, [table])))
     if source in LAYOUTS:
-        return collect(source, source, LAYOUTS[source].problems(source, None))
+        return collect(source, source, LAYOUTS[source].problems(source, LAYOUTS[source].registered_rows()))
     if source in SPLITS:
         return _split(source, source, load_problems(SPLITS[source][0], keep_columns=keep_columns))
+
     name, path = _locate(source)
     if name in LAYOUTS:
-        return collect(name, source, LAYOUTS[name].problems(name, path))
-    prompt_names = _names(prompt_column, PROMPT_COLUMNS, or_usual)
-    answer_names = _names(answer_column, (*ANSWER_COLUMNS, "output"), or_usual)
-    rows = read_rows(path, header_names(*prompt_names, *prompt_names[0].split("+"), *answer_names))
-    needs_answer = needs_answer or bool(answer_column and not or_usual)
-    reader = RowReader(str(path), prompt_names, answer_names, keep_columns, needs_answer, skip_blank, any_of)
-    data = collect(name, source, reader.problems(rows))
+        return collect(name, source, LAYOUTS[name].problems(str(path), read_rows(path, LAYOUTS[name].columns)))
+    reader = RowReader(str(path), prompt_column, answer_column, **options)
+    data = collect(name, source, reader.problems(read_rows(path, reader.header_names)))
+    data = replace(data, has_named=reader.has_named)
     return _split(name, source, data) if name in SPLITS and source.startswith(f"{name}=") else data
+
+
+def require_named_columns(sets: Iterable[ProblemSet]) -> None:
+    """A named column may be missing from some of the files that were read with `or_usual`, but not from all."""
+    files = [data for data in sets if data.has_named]
+    for name in {name for data in files for name in data.has_named}:
+        if not any(data.has_named.get(name) for data in files):
+            raise UserError(f"there is no column {name} in {' or '.join(data.source for data in files)}")
 
 
 def origin(source: str) -> str:
     """Where a source's problems come from, for a reader."""
     if source in SPLITS:
         return f"{source} of {origin(SPLITS[source][0])}"
-    if source in HUB_SETS:
-        return ", ".join(vars(HUB_SETS[source].table).values())
-    return LAYOUTS[source].origin if source in LAYOUTS else source
+    if source not in HUB_SETS and source not in LAYOUTS:
+        return source
+    on_the_hub = LAYOUTS[source].origin if source in LAYOUTS else ", ".join(HUB_SETS[source][:3])
+    return str(local_folder(source) or on_the_hub)
 
 
 def _split(name: str, source: str, whole: ProblemSet) -> ProblemSet:
@@ -79,21 +83,20 @@ def _split(name: str, source: str, whole: ProblemSet) -> ProblemSet:
 
 
 def _locate(source: str) -> tuple[str, Path]:
-    """The name and the path that `FILE` or `NAME=FILE` stands for."""
+    """The name and the path that `FILE` or `NAME=FILE` stands for. FILE may be the name of a folder in RFT_DATA."""
     named = None if Path(source).exists() else _NAMED_FILE.fullmatch(source)
-    path = Path(named[2] if named else source).expanduser()
-    if not path.exists():
-        if named or path.suffix:
-            raise UserError(f"there is no file {path}")
-        hint = suggest(source.lower(), REGISTERED)
-        raise UserError(f"{source} is neither a file nor a registered set. {hint}")
-    return named[1] if named else _name_of(path), path
-
-
-def _names(chosen: str | None, usual: tuple[str, ...], or_usual: bool) -> tuple[str, ...]:
-    if not chosen:
-        return usual
-    return (chosen, *usual) if or_usual else (chosen,)
+    name, file = named.groups() if named else (None, source)
+    path = Path(file).expanduser()
+    if path.exists():
+        return name or _name_of(path), path
+    folder = local_folder(file) if file.isidentifier() else None
+    if folder:
+        copy, *further_shards = local_files(folder)
+        if not further_shards:
+            return name or file, copy
+    if named or path.suffix:
+        raise UserError(f"there is no file {path}")
+    raise UserError(f"{source} is neither a file nor a registered set. {suggest(source.lower(), REGISTERED)}")
 
 
 def _name_of(path: Path) -> str:
@@ -101,11 +104,3 @@ def _name_of(path: Path) -> str:
     if _SPLIT_NAME.fullmatch(name):
         name = f"{path.absolute().parent.name}_{name}"
     return re.sub(r"[^\w-]+", "_", name).strip("_") or "problems"
-
-
-def _hub_problems(name: str, hub_set: HubSet, keep_columns: bool) -> Iterator[tuple[str, Problem]]:
-    """The user cannot mend a public set, so a row without an answer is left out and not refused."""
-    prompt, answer = hub_set.prompt_column, hub_set.answer_column
-    outer_columns = [column.partition(".")[0] for column in (prompt, answer)]
-    rows = read_hub_rows(name, hub_set.table, None if keep_columns else outer_columns)
-    return RowReader(name, [prompt], [answer], keep_columns, skip_blank=True).problems(rows)

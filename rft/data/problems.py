@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
 
-from rft.data.notation import canonical, normalise
+from rft.data.golds import gold_key
 from rft.errors import UserError
 from rft.latex import protect_escapes
 
@@ -40,6 +40,8 @@ class ProblemSet:
     """Where each problem first appears, such as `line 3`."""
     conflicts: list[str] = field(default_factory=list)
     """Where each prompt first appears that was dropped for having different answers."""
+    has_named: Mapping[str, bool] = field(default_factory=dict, compare=False)
+    """Whether its file has each column that the user named."""
 
 
 def collect(name: str, source: str, rows: Iterable[tuple[str, Problem]]) -> ProblemSet:
@@ -57,7 +59,8 @@ def collect(name: str, source: str, rows: Iterable[tuple[str, Problem]]) -> Prob
         _, earlier = first.setdefault(key, (place, problem))
         if earlier.answer != problem.answer and answer_key(earlier) != answer_key(problem):
             disputed.add(key)
-        elif (ours := problem.columns) and (theirs := earlier.columns) and ours != theirs:
+        elif problem.columns and earlier.columns and problem.columns != earlier.columns:
+            ours, theirs = problem.columns, earlier.columns
             varying.update(name for name in {*ours, *theirs} if ours.get(name) != theirs.get(name))
 
     if varying:
@@ -78,14 +81,8 @@ def collect(name: str, source: str, rows: Iterable[tuple[str, Problem]]) -> Prob
 
 def subset(data: ProblemSet, indices: Sequence[int]) -> ProblemSet:
     problems, places = [data.problems[i] for i in indices], [data.places[i] for i in indices]
-    return replace(
-        data,
-        problems=problems,
-        rows=len(problems),
-        fingerprint=_fingerprint(problems),
-        places=places,
-        conflicts=[],
-    )
+    fingerprint = _fingerprint(problems)
+    return replace(data, problems=problems, rows=len(problems), fingerprint=fingerprint, places=places, conflicts=[])
 
 
 def json_line(problem: Problem) -> str:
@@ -94,12 +91,11 @@ def json_line(problem: Problem) -> str:
 
 
 def answer_key(problem: Problem) -> Decimal | str:
-    """The same for `025`, `25` and `$25.0$`."""
-    return canonical(normalise(problem.answer))
+    return gold_key(problem.answer)
 
 
 def _target(problem: Problem) -> str:
-    """What a response is judged against."""
+    """What a response is graded against."""
     return problem.answer or json.dumps(problem.columns, sort_keys=True, default=str)
 
 

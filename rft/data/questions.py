@@ -29,7 +29,8 @@ class Chat(NamedTuple):
 
 def read_chat(value: Any) -> Chat | None:
     """None if the cell holds no list."""
-    if not isinstance(turns := structure(value), list) or not turns:
+    turns = structure(value)
+    if not isinstance(turns, list) or not turns:
         return None
     messages = [as_message(turn) for turn in turns]
     text_of = {message["role"]: _message_text(message["content"]) for message in messages}
@@ -39,9 +40,18 @@ def read_chat(value: Any) -> Chat | None:
     return Chat(text_of.get("system", ""), bare_question(text_of["user"]), text_of.get("assistant"))
 
 
+def ends_in_reply(value: Any) -> bool:
+    try:
+        chat = read_chat(value)
+    except ValueError:
+        return False
+    return bool(chat and chat.reply)
+
+
 def as_message(turn: Any) -> dict[str, Any]:
     """With a `role` and a `content`, which ShareGPT calls `from` and `value`."""
-    if not isinstance(turn, dict) or not (role := turn.get("role") or turn.get("from")):
+    role = isinstance(turn, dict) and (turn.get("role") or turn.get("from"))
+    if not role:
         raise ValueError("the prompt is a list, but not of messages with a `role` and a `content`")
     role = str(role).lower()
     return {"role": _ROLES.get(role, role), "content": turn.get("content") or turn.get("value")}
@@ -63,7 +73,8 @@ def bare_question(prompt: str) -> str:
 
 def part_text(value: Any) -> str:
     """A list of passages is its lines."""
-    if isinstance(lines := structure(value, any_list=True), list) and all(isinstance(line, str) for line in lines):
+    lines = structure(value, any_list=True)
+    if isinstance(lines, list) and all(isinstance(line, str) for line in lines):
         return "\n".join(lines).strip()
     return cell_text(value)
 
@@ -85,7 +96,7 @@ def options_text(value: Any, gold: str) -> str:
     elif isinstance(options, list) and options and all(isinstance(o, dict) and "label" in o for o in options):
         options = {option["label"]: option.get("text") for option in options}
     if isinstance(options, dict):
-        labelled = {str(label): text for label, option in options.items() if (text := cell_text(option))}
+        labelled = {str(label): cell_text(option) for label, option in options.items() if cell_text(option)}
     elif isinstance(options, list):
         texts = [cell_text(option) for option in options]
         if _carry_letters(texts):

@@ -16,7 +16,7 @@ from rft.data.spreadsheets import HEADER_SEARCH_LINES, csv_rows
 from rft.errors import UserError
 from rft.latex import Backslashes
 
-BATCH_ROWS = 1024
+_BATCH_ROWS = 1024
 _NON_SPACE = re.compile(r"\S")
 _JSON = json.JSONDecoder(parse_float=Decimal, strict=False)
 _ARROW_FILE, _ARROW_STREAM = b"ARROW1", b"\xff\xff\xff\xff"
@@ -25,7 +25,7 @@ _ARROW_FILE, _ARROW_STREAM = b"ARROW1", b"\xff\xff\xff\xff"
 def read_rows(path: Path, expected: Collection[str] = ()) -> Iterator[Row]:
     """The rows that are not blank. In a CSV file, `expected` column names tell the header from a title."""
     if path.is_dir():
-        yield from number_rows(row.values for shard in _shards(path) for row in read_rows(shard))
+        yield from number_rows(_saved_records(path))
         return
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
@@ -40,20 +40,22 @@ def read_rows(path: Path, expected: Collection[str] = ()) -> Iterator[Row]:
         ) from None
 
 
-def _shards(folder: Path) -> list[Path]:
-    """The files of what `datasets` wrote with `save_to_disk`."""
-    names = sorted(file.name for file in folder.iterdir() if not file.name.startswith("."))
-    if "dataset_dict.json" in names:
-        splits = [folder / name for name in names if (folder / name).is_dir()]
-        if len(splits) != 1:
-            raise UserError(f"{folder} holds {len(splits)} splits. Name one: {', '.join(map(str, splits))}")
-        return splits
-    if "state.json" not in names:
-        raise UserError(f"{folder} is a folder. Name one file in it: {', '.join(names[:10]) or 'it has none'}")
+def arrow_records(table: Any) -> Iterator[dict[str, Any]]:
+    return (record for batch in table.to_batches(_BATCH_ROWS) for record in batch.to_pylist())
+
+
+def _saved_records(folder: Path) -> Iterator[dict[str, Any]]:
+    import datasets
+
     try:
-        return [folder / file["filename"] for file in json.loads((folder / "state.json").read_bytes())["_data_files"]]
-    except (OSError, ValueError, KeyError, TypeError, RecursionError):
-        raise UserError(f"{folder / 'state.json'} is damaged, or was not written by `datasets`") from None
+        saved = datasets.load_from_disk(folder)
+    except Exception as error:  # a damaged folder can raise nearly anything
+        names = ", ".join(sorted(file.name for file in folder.iterdir())[:10])
+        raise UserError(f"{folder} is a folder. Name one file in it: {names}. `datasets` says: {error}") from None
+    splits = saved if isinstance(saved, dict) else {"": saved}
+    if len(splits) != 1:
+        raise UserError(f"{folder} holds {len(splits)} splits. Name one: {', '.join(f'{folder}/{s}' for s in splits)}")
+    return arrow_records(next(iter(splits.values())).data.table)
 
 
 def _rows(path: Path, file: Any, expected: set[str]) -> Iterator[Row]:
@@ -88,9 +90,9 @@ def _binary_records(path: Path, file: Any, kind: str) -> Iterator[dict[str, Any]
 
     try:
         if kind == "Parquet":
-            batches = pyarrow.parquet.ParquetFile(file).iter_batches(BATCH_ROWS)
+            batches = pyarrow.parquet.ParquetFile(file).iter_batches(_BATCH_ROWS)
         elif file.peek(6)[:6] == _ARROW_FILE:
-            batches = pyarrow.ipc.open_file(file).read_all().to_batches(BATCH_ROWS)
+            batches = pyarrow.ipc.open_file(file).read_all().to_batches(_BATCH_ROWS)
         else:
             batches = pyarrow.ipc.open_stream(file)
         for batch in batches:
@@ -155,6 +157,8 @@ def _records(document: Any, expected: set[str]) -> list[Any]:
 
 
 def _json_row(path: Path, place: str, value: Any) -> Row:
+    if isinstance(value, list):  # its columns are 0, 1 and so on, as on the Hub
+        value = {str(index): entry for index, entry in enumerate(value)}
     if not isinstance(value, dict):
         raise UserError(f"{path}, {place}: expected an object with named fields, not {value!r:.60}")
     return Row(place, value)

@@ -13,7 +13,6 @@ from rft.errors import UserError
 from rft.latex import Backslashes
 
 _SERIALISED = re.compile(r"""\[?\{\s*["']|\[["']""")
-_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 _QUOTED = re.compile(r""""(?:[^"\\]++|\\.)*+"?|'(?:[^'\\]++|\\.)*+'?""", re.DOTALL)
 
 Column = tuple[str, ...]
@@ -39,18 +38,20 @@ def find_column(values: Mapping[str, Any], names: Sequence[str]) -> Column | Non
     """The first of `names` that the row has, in any letter case. A dot leads into a nested value."""
     keys = {column_key(key): key for key in values}
     for name in names:
-        if key := name if name in values else keys.get(column_key(name)):
-            return (key,)
-        outer, dot, inner = name.partition(".")
-        if dot and (key := keys.get(column_key(outer))):
-            nested = structure(values[key])
-            if isinstance(nested, dict) and (rest := find_column(nested, [inner])):
-                return (key, *rest)
+        if name in values or column_key(name) in keys:
+            return (name if name in values else keys[column_key(name)],)
+        outer, _, inner = name.partition(".")
+        key = keys.get(column_key(outer), "")
+        nested = structure(values.get(key))
+        rest = find_column(nested, [inner]) if isinstance(nested, dict) else None
+        if rest:
+            return (key, *rest)
     return None
 
 
 def require_column(row: Row, names: Sequence[str], source: str, role: str) -> Column:
-    if column := find_column(row.values, names):
+    column = find_column(row.values, names)
+    if column:
         return column
     raise UserError(
         f"{source}, {row.place} has no {role}: its columns are {', '.join(row.values):.300}, and none is "
@@ -62,7 +63,8 @@ def require_column(row: Row, names: Sequence[str], source: str, role: str) -> Co
 def cell(values: Mapping[str, Any], column: Column) -> Any:
     value: Any = values
     for key in column:
-        if not isinstance(value, dict) and not isinstance(value := structure(value), dict):
+        value = structure(value)
+        if not isinstance(value, dict):
             return None
         if key not in value:
             key = next((other for other in value if column_key(str(other)) == column_key(key)), key)
@@ -97,7 +99,7 @@ def cell_text(value: Any) -> str:
     if isinstance(value, float) and 2**53 < abs(value) < math.inf:
         raise ValueError(f"{value} is stored as a float, which has lost its last digits. Store it as text.")
     if isinstance(value, float | Decimal):
-        return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(str(value))) else str(value).lower()
+        return re.sub(r"\.0+$", "", str(value).lower())
     if isinstance(value, dict | list):
         return json.dumps(value, ensure_ascii=False, default=_json_scalar)
     return value.decode().strip() if isinstance(value, bytes) else str(value)

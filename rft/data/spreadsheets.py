@@ -16,8 +16,6 @@ logger = logging.getLogger(__name__)
 HEADER_SEARCH_LINES = 50
 _DELIMITERS = ",\t;|"
 _DECIMAL_COMMA = re.compile(r"-?(?:\d[\d.\s]*,\d+|[1-9]\d{0,2}(?:\.\d{3})+)")
-_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
-_RETYPED = re.compile(rf"\d\d?-{_MONTH}|{_MONTH}-\d\d|-?\d[.,]\d+E\+\d\d|\([\d.]+\)|[\d.]+-|#[A-Z/0]+[?!]|#N/A")
 _THOUSANDS = re.compile(r"(?<![\d.])[1-9]\d{0,2}(?:,\d{3})+(?!\d)")
 _NUMBER = re.compile(r"[-+$€£(]*(\d[\d,.' \xa0]*)[%)$€£]?")
 _SUMMARY = re.compile(
@@ -41,18 +39,13 @@ def csv_rows(path: Path, lines: list[str], expected: set[str]) -> Iterator[Row]:
     everything = _records(path, lines, delimiter, title_lines)
     header = next(everything, _Record("", [], "")).cells
     keys = [column_key(name) for name in header]
-    if repeated := [key for key in keys if key in expected and keys.count(key) > 1]:
-        raise UserError(f"{path} has two columns named {repeated[0]}")
-    records = [record for record in everything if any(record.cells) and record.cells != header]
-    while len(records) > 1 and _is_summary(records[-1].cells):
-        logger.warning(f"{path}, {records.pop().place} sums up the table, and is left out")
-    if delimiter == ",":
-        is_expected = [key in expected for key in keys]
-        _refuse_split_numbers(path, records, is_expected)
-        _refuse_split_sentences(path, records, is_expected)
-    doubts = {_RETYPED: "A spreadsheet may have made it of a fraction, a formula, or a long or negative number"}
-    if delimiter == ";":
-        doubts[_DECIMAL_COMMA] = "Write a decimal with a point, and thousands with no mark"
+    for key in expected:
+        if keys.count(key) > 1:
+            raise UserError(f"{path} has two columns named {key}")
+    records = _without_totals(path, [record for record in everything if any(record.cells) and record.cells != header])
+    needed = max((number for number, key in enumerate(keys, 1) if key in expected), default=1)
+    if delimiter == "," and needed < len(header):
+        _refuse_split_cells(path, records, needed)
     for place, cells, _ in records:
         if any(cells[len(header) :]):
             raise UserError(
@@ -60,12 +53,13 @@ def csv_rows(path: Path, lines: list[str], expected: set[str]) -> Iterator[Row]:
                 f"Put double quotes round a cell that holds {delimiter!r}."
             )
         for key, cell in zip(keys, cells, strict=False):
-            if key in expected and (doubt := next((form for form in doubts if form.fullmatch(cell)), None)):
-                logger.warning(f"{path}, {place}: `{cell}` is kept as it is. {doubts.pop(doubt)}.")
-        if "total" in next(filter(None, cells)).lower() and _is_summary(cells):
-            logger.warning(f"{path}, {place} sums up the table, and is left out")
-        else:
-            yield Row(place, dict(zip(header, cells, strict=False)))
+            # Where semicolons part the cells, a comma often marks the decimals and a point the thousands.
+            if delimiter == ";" and key in expected and _DECIMAL_COMMA.fullmatch(cell):
+                raise UserError(
+                    f"{path}, {place}: does the mark in `{cell}` part decimals, thousands or a list? Write a decimal "
+                    f"with a point, thousands with no mark and a list with `, `, or ${cell}$ to keep it as it is"
+                )
+        yield Row(place, dict(zip(header, cells, strict=False)))
 
 
 def _find_header(head: list[str], expected: set[str]) -> tuple[int, str]:
@@ -94,47 +88,38 @@ def _records(path: Path, lines: list[str], delimiter: str, first: int) -> Iterat
         ) from None
 
 
-def _is_summary(cells: list[str]) -> bool:
-    """A label such as `Total`, and beside it only numbers or formulas."""
-    labels = [cell for cell in cells if cell and not _NUMBER.fullmatch(cell) and not cell.startswith("=")]
-    return len(labels) == 1 and bool(_SUMMARY.fullmatch(labels[0]))
+def _without_totals(path: Path, records: list[_Record]) -> list[_Record]:
+    """A label such as `Total`, with only numbers or formulas beside it. Above the last rows, `Sum` is a question."""
+    kept: list[_Record] = []
+    for record in reversed(records):
+        labels = [cell for cell in record.cells if cell and not _NUMBER.fullmatch(cell) and not cell.startswith("=")]
+        if len(labels) == 1 and _SUMMARY.fullmatch(labels[0]) and (not kept or "total" in labels[0].lower()):
+            logger.warning(f"{path}, {record.place} sums up the table, and is left out")
+        else:
+            kept.append(record)
+    return kept[::-1]
 
 
-def _refuse_split_numbers(path: Path, records: list[_Record], is_expected: list[bool]) -> None:
-    """In a row that leaves its last cells out, an unquoted 1,609 fits under the header as two cells.
+def _refuse_split_cells(path: Path, records: list[_Record], needed: int) -> None:
+    """In a row that leaves its last cells out, a cell with an unquoted comma fits under the header as two.
 
-    The other rows tell: it is one number if the row's cells then look more like those of their columns.
+    `needed` is how many cells a row must have. The other rows tell which columns hold numbers.
     """
 
-    def kinds(cells: list[str]) -> set[tuple[int, str]]:
-        columns = enumerate(zip(cells, is_expected, strict=False))
-        return {(column, _kind(cell, by_size=not expected)) for column, (cell, expected) in columns if cell}
+    def kinds(cells: list[str]) -> set[tuple[int, bool]]:
+        return {(column, bool(_NUMBER.fullmatch(cell))) for column, cell in enumerate(cells) if cell}
 
-    usual: set[tuple[int, str]] = set()
-    suspects = []
-    for record in records:
-        if found := [(number, cells) for number, cells in _rejoined(record) if any(cells[_last(is_expected) :])]:
-            suspects += [(record, *entry) for entry in found]
-        else:
-            usual |= kinds(record.cells)
-    for record, number, cells in suspects:
-        doubt = f"{path}, {record.place}: is {number} one number, or two cells? Put double quotes round each cell."
-        if not usual:
-            return logger.warning(f"{doubt} It is read as two.")
-        if len(kinds(cells) - usual) < len(kinds(record.cells) - usual):
-            raise UserError(doubt)
-
-
-def _refuse_split_sentences(path: Path, records: list[_Record], is_expected: list[bool]) -> None:
-    """A sentence's comma has a space after it, where the row's other commas have none."""
-    last_needed = _last(is_expected)
-    for place, cells, text in records:
-        if any(cells[last_needed + 1 : len(is_expected)]) and ", " in text and '"' not in text:
-            spaced = [cell.startswith(" ") for cell in text.split(",")[1:] if cell.strip()]
-            if any(spaced[:last_needed]) and not all(spaced):
-                raise UserError(
-                    f"{path}, {place}: is the comma before a space part of a cell? Put double quotes round that cell."
-                )
+    readings = [(record, [entry for entry in _rejoined(record) if len(entry[1]) >= needed]) for record in records]
+    usual = {kind for record, rejoined in readings if not rejoined for kind in kinds(record.cells)}
+    for record, rejoined in readings:
+        place = f"{path}, {record.place}"
+        for number, cells in rejoined:
+            if usual and len(kinds(cells) - usual) < len(kinds(record.cells) - usual):
+                raise UserError(f"{place}: is {number} one number, or two cells? Put double quotes round each cell.")
+        # A sentence's comma has a space after it, where the row's other commas have none.
+        spaced = [cell.startswith(" ") for cell in record.text.split(",")[1:] if cell.strip()]
+        if any(record.cells[needed:]) and '"' not in record.text and any(spaced[: needed - 1]) and not all(spaced):
+            raise UserError(f"{place}: is the comma before a space part of a cell? Put double quotes round that cell.")
 
 
 def _rejoined(record: _Record) -> Iterator[tuple[str, list[str]]]:
@@ -144,13 +129,3 @@ def _rejoined(record: _Record) -> Iterator[tuple[str, list[str]]]:
         cells = [cell.strip() for cell in next(csv.reader(text.splitlines(True), skipinitialspace=True))]
         if len(cells) < len(record.cells):
             yield number[0], cells
-
-
-def _last(flags: list[bool]) -> int:
-    return max((index for index, flag in enumerate(flags) if flag), default=0)
-
-
-def _kind(cell: str, by_size: bool) -> str:
-    if not (number := _NUMBER.fullmatch(cell)):
-        return "text"
-    return "hundreds" if by_size and len(number[1].partition(".")[0]) in (2, 3) else "number"

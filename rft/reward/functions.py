@@ -65,7 +65,8 @@ def load_problems_for(rewards: Collection[str], source: str, *columns: str | Non
     """`load_problems`, with what these rewards read: the answers, the rows, or both."""
     batched = [BatchFunction(spec) for spec in rewards if is_batched(spec)]
     needs_answer = len(batched) < max(len(rewards), 1)
-    data = load_problems(source, *columns, keep_columns=bool(batched), needs_answer=needs_answer, **options)
+    options |= {"needs_answer": needs_answer, "checks_golds": "math" in rewards or not rewards}
+    data = load_problems(source, *columns, keep_columns=bool(batched), **options)
     if not batched or data.name in LAYOUTS:
         return data
     # As in a `datasets` table, every row has every column.

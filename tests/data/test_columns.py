@@ -66,14 +66,41 @@ def test_columns_that_begin_late(load):
     ]
 
 
-def test_prose_that_is_left_out_is_pointed_out_and_can_be_named(load, caplog):
-    row = {"setup": BODY, "body": "b", "question": "How many?", "solution": f"{BODY} So 5.", "answer": 5}
+def test_the_columns_that_are_read_are_reported_and_can_be_named(load, caplog):
+    row = {"setup": BODY, "body": "b", "question": "How many?", "answer": 5}
     assert load(row, prompt_column="setup+question")[0].prompt == f"{BODY}\n\nHow many?"
     assert load(row, prompt_column="question")[0].prompt == "How many?"
-    assert caplog.text == ""
     load(row)
-    assert "data.prompt_column=setup+question" in caplog.text
-    assert "`solution`" not in caplog.text
+    assert "of setup, body, question, answer, the prompt is body+question and the gold answer" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("record", "gold"),
+    [
+        ({"label": "easy", "correct_answer": "4"}, "4"),
+        ({"answer": None, "label": "4"}, "4"),
+        ({"A": "cat", "B": "dog", "correct": "B"}, "B"),
+        ({"solution": r"So \boxed{4}.", "correct": True}, "4"),
+        ({"solution": r"So \boxed{4.0}.", "expected_answer": "4", "label": "easy"}, "4"),
+        ({"answer": "04", "gold": 4}, "04"),
+        ({"answer": "It is four, since", "final_answer": "4"}, "4"),
+    ],
+)
+def test_the_gold_is_in_the_column_whose_name_leaves_least_doubt(load, record, gold):
+    assert load({"question": "q"} | record)[0].answer == gold
+
+
+@pytest.mark.parametrize("names", [("answer", "correct_answer"), ("solution", "label"), ("label", "correct")])
+def test_of_two_columns_that_could_be_the_gold_the_user_chooses(load, names):
+    rows = [{"question": "p", names[0]: "4", names[1]: "4"}, {"question": "q", names[0]: "5", names[1]: "6"}]
+    with pytest.raises(UserError, match=f"is the gold `{names[0]}` .'5'. or `{names[1]}` .'6'.*--answer-column"):
+        load(*rows)
+    assert load(*rows, answer_column=names[1])[1].answer == "6"
+
+
+def test_marks_are_no_golds(load):
+    with pytest.raises(UserError, match="has no answer: its columns"):
+        load({"question": "q", "correct": True})
 
 
 def test_an_index_for_an_answer_is_refused(load):
@@ -107,9 +134,14 @@ def test_any_of(load, record, options):
     assert alternatives(load({"question": "q"} | record, **options)[0].answer) == ["1/2", "half"]
 
 
-def test_a_list_is_the_parts_of_one_answer_unless_told(load, caplog):
-    assert load({"question": "q", "answers": ["2", "3"]})[0].answer == "2, 3"
-    assert "data.any_of=true" in caplog.text
+def test_spellings_of_one_number_are_alternatives(load):
+    assert alternatives(load({"question": "q", "answer": ["1,000", "1000"]})[0].answer) == ["1,000", "1000"]
+
+
+def test_a_list_of_formulas_is_the_parts_of_one_answer_and_one_of_words_is_asked_about(load):
+    assert load({"question": "q", "answers": ["2", r"\sqrt{3}"]})[0].answer == r"2, \sqrt{3}"
+    with pytest.raises(UserError, match=r"is any one of \['NYC', 'New York'\] right.*--any-of"):
+        load({"question": "q", "answers": ["NYC", "New York"]})
 
 
 def test_blank_rows_are_skipped_on_request(load, caplog):

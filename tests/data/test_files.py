@@ -6,6 +6,7 @@ import io
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 
@@ -16,6 +17,7 @@ import pytest
 
 from rft.cli import main
 from rft.data import Problem, load_problems
+from rft.errors import UserError
 
 PROBLEMS = [Problem('Say "π", twice;\nthen stop.', "025"), Problem("二 + 2?", r"\frac{8}{2}")]
 RECORDS = [{"question": problem.prompt, "answer": problem.answer} for problem in PROBLEMS]
@@ -95,7 +97,7 @@ def test_arrow_files_and_saved_folders(tmp_path, capsys):
     for source in ("shards", "one", "two/test", "one/train/data-00000-of-00001.arrow", "a.feather"):
         assert load_problems(str(tmp_path / source)).problems == PROBLEMS
     (tmp_path / "shards/data-00001-of-00002.arrow").unlink()
-    for source, cause in [("two", "holds 2 splits. Name one"), ("shards", "data-00001-of-00002.arrow: No such")]:
+    for source, cause in [("two", "holds 2 splits. Name one"), ("shards", "data-00001-of-00002.arrow")]:
         assert main(["data", str(tmp_path / source)]) == 2
         assert cause in capsys.readouterr().err
 
@@ -168,10 +170,15 @@ def test_the_answer_is_preferred_to_the_solution_and_columns_can_be_named(tmp_pa
     assert load_problems(path, "absent", "solution", or_usual=True).problems == [Problem("a", "1")]
 
 
-@pytest.mark.parametrize("gold", ["0,5", "1.609", "(12)", "02-Jan", "1.05263E+17", "#NAME?"])
-def test_what_a_spreadsheet_may_have_changed_is_pointed_out(tmp_path, caplog, gold):
-    assert load_problems(write(tmp_path, "a.csv", f"question;answer\nHalf?;{gold}")).problems[0].answer == gold
-    assert f"line 2: `{gold}`" in caplog.text
+@pytest.mark.parametrize("gold", ["0,5", "1.234,5", "(12)", "02-Jan", "1.05263E+17", "#NAME?", "2,5", "1.609"])
+def test_what_a_spreadsheet_may_have_changed_is_asked_about(tmp_path, gold):
+    files = {"a.csv": "question;answer\nHalf?;GOLD"}
+    if gold not in ("2,5", "1.609"):
+        files |= {"b.csv": 'question,answer\nHalf?,"GOLD"', "c.jsonl": '\n{"question": "Half?", "answer": "GOLD"}'}
+    for name, text in files.items():
+        with pytest.raises(UserError, match=f"line 2: .*`{re.escape(gold)}`"):
+            load_problems(write(tmp_path, name, text.replace("GOLD", gold)))
+        assert load_problems(write(tmp_path, name, text.replace("GOLD", f"${gold}$"))).problems[0].answer == f"${gold}$"
 
 
 def chat(*roles):

@@ -8,11 +8,11 @@ import sys
 import pytest
 
 from rft.cli import main
-from rft.data import Problem, find_overlap, load_problems
-from rft.data.hub import HUB_SETS, HubSet, HubTable
+from rft.data import Problem, find_overlap, load_problems, require_named_columns
+from rft.data.hub import HUB_SETS, HubSet
 from rft.data.problems import collect
 from rft.errors import UserError
-from rft.lab import LAB_REWARDS, LAB_SETS
+from rft.registry import PROBLEMS, REWARDS
 
 
 def write(path, *pairs):
@@ -93,7 +93,7 @@ def test_a_wrong_source_is_named(tmp_path, monkeypatch, capsys, arguments, cause
 def test_lab_sets_load_without_heavy_imports():
     script = (
         "import sys, rft.data, rft.reward\n"
-        f"assert all(rft.data.load_problems(name).problems for name in {list(LAB_SETS)})\n"
+        f"assert all(rft.data.load_problems(name).problems for name in {list(PROBLEMS)})\n"
         "print({'torch', 'datasets', 'pyarrow', 'pandas', 'sympy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
@@ -105,13 +105,67 @@ def test_a_registered_set_loads_through_datasets(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
     write(tmp_path / "repo" / "test.jsonl", ("a", ["025"]), ("b", []), ("c", ["x", "y"]))
-    local = HubSet(HubTable(str(tmp_path / "repo"), "default", "test"), "problem", "answer")
+    local = HubSet(str(tmp_path / "repo"), "default", "test", "problem", "answer")
     monkeypatch.setitem(HUB_SETS, "local", local)
     assert load_problems("local").problems == [Problem("a", "025"), Problem("c", "x, y")]
     assert "left out 1 rows with no prompt or no answer (row 2)" in caplog.text
 
     with pytest.raises(UserError, match="aime24=FILE"):
         load_problems("aime24")
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted", "others"),
+    [
+        ("aime24", ["data/train-00000-of-00001.jsonl"], [".cache/huggingface/train.json", "dataset_infos.json"]),
+        ("aime24", ["test.jsonl"], ["another_copy.jsonl"]),
+        ("gsm8k", ["main/test-00000-of-00001.jsonl"], ["main/train-00000-of-00001.jsonl", "socratic/test.jsonl"]),
+        ("gsm8k_train", ["main/train-0-of-2.jsonl", "main/train-1-of-2.jsonl"], ["main/test.jsonl"]),
+        ("olympiadbench", ["All/OE_TO_maths_en_COMP/OE_TO_maths_en_COMP.jsonl"], ["All/OE_TO_maths_zh_COMP/a.jsonl"]),
+        ("unregistered", ["a.jsonl"], ["README.md"]),
+        ("gsm8k", [], ["train.jsonl"]),
+        ("amc23", [], ["a.jsonl", "b.jsonl"]),
+        ("dapo", [], ["train-00000-of-00002.jsonl"]),
+    ],
+)
+def test_a_local_copy_is_found_among_the_files_of_a_download(tmp_path, monkeypatch, name, wanted, others):
+    monkeypatch.setenv("RFT_DATA", str(tmp_path))
+    for file in wanted + others:
+        write(tmp_path / name.removesuffix("_train") / file, (file, "1"))
+    if wanted:
+        assert [problem.prompt for problem in load_problems(name).problems] == wanted
+    else:
+        with pytest.raises(UserError, match="should hold one whole table"):
+            load_problems(name)
+
+
+def test_a_local_copy_may_be_a_saved_folder(tmp_path, monkeypatch):
+    import datasets
+
+    monkeypatch.setenv("RFT_DATA", str(tmp_path))
+    splits = {split: datasets.Dataset.from_list([{"question": split, "answer": "1"}]) for split in ("train", "test")}
+    datasets.DatasetDict(splits).save_to_disk(tmp_path / "gsm8k")
+    assert [load_problems(name).problems[0].prompt for name in ("gsm8k_train", "gsm8k")] == ["train", "test"]
+
+
+def test_open_reasoner_zeros_rows_are_lists(tmp_path):
+    row = [{"from": "human", "value": "1 + 1?"}, {"from": "assistant", "ground_truth": {"value": "2"}}]
+    (path := tmp_path / "orz_math_57k_collected.json").write_text(json.dumps([row, row]))
+    assert load_problems(f"orz={path}").problems == [Problem("1 + 1?", "2")]
+
+
+def test_a_named_column_must_be_in_one_of_the_files(tmp_path):
+    usual = write(tmp_path / "usual.jsonl", ("a", "1"))
+    (other := tmp_path / "other.jsonl").write_text('{"problem": "b", "answer": 1, "result": 2}')
+
+    def load(column):
+        sets = [load_problems(source, None, column, or_usual=True) for source in (usual, str(other), "sums")]
+        require_named_columns(sets)
+        return [data.problems[0].answer for data in sets[:2]]
+
+    assert load("result") == ["1", "2"]
+    with pytest.raises(UserError, match=r"no column reslut in .*usual\.jsonl or .*other\.jsonl"):
+        load("reslut")
 
 
 @pytest.mark.parametrize(
@@ -134,7 +188,7 @@ def test_overlap_ignores_typesetting_only(a, b, is_same):
     assert find_overlap(theirs, ours) == [(0, 1)] * is_same
 
 
-@pytest.mark.parametrize("task", LAB_REWARDS)
+@pytest.mark.parametrize("task", list(REWARDS))
 def test_lab_splits_do_not_overlap(task):
     assert find_overlap(load_problems(task), load_problems(f"{task}_test")) == []
 

@@ -123,6 +123,8 @@ class _Comparison:
                 return self.same(gold, named[1])
             if expected == [gold] and len({*given}) == len(given) > 1 and all(self.same(gold, part) for part in given):
                 return not _are_named_apart(given)  # one value in several spellings
+            if given == [answer] and len({*expected}) > 1 and not _are_named_apart(expected):
+                return all(self.same(expected[0], part) and self.same(part, answer) for part in expected)
             # A pair may lose its brackets, but two roots are not the interval between them.
             is_ordered = expected == [gold] or _are_named_apart(expected)
             return is_ordered and bool(self.tuples(_as_tuple(gold), _as_tuple(answer)))
