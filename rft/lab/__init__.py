@@ -9,6 +9,7 @@ from rft.lab.chatty import CHATTY, verify_chatty
 from rft.lab.paths import paths_task, verify_path
 from rft.lab.settings import LabSettings
 from rft.lab.task import Pair, Task
+from rft.lab.words import GLOSSARY, LIPOGRAM, ORDER, verify_glossary, verify_lipogram, verify_order
 from rft.registry import MODELS, PROBLEMS, REWARDS, NamedModel, NamedProblems
 
 SPLITS = ("train", "dev", "test")
@@ -17,13 +18,24 @@ VERIFIERS: dict[str, Callable[[str, str], float]] = {
     "sums": verify_sums,
     "paths": verify_path,
     "chatty": verify_chatty,
+    "order": verify_order,
+    "glossary": verify_glossary,
+    "lipogram": verify_lipogram,
+}
+FIXED_TASKS = {
+    "countdown": COUNTDOWN,
+    "sums": SUMS,
+    "chatty": CHATTY,
+    "order": ORDER,
+    "glossary": GLOSSARY,
+    "lipogram": LIPOGRAM,
 }
 
 
 def lab_task(name: str, settings: LabSettings | None = None) -> Task:
     if name == "paths":
         return paths_task((settings or LabSettings()).paths)
-    return {"countdown": COUNTDOWN, "sums": SUMS, "chatty": CHATTY}[name]
+    return FIXED_TASKS[name]
 
 
 def _problems(name: str, split: str, settings: LabSettings | None) -> list[Pair]:
