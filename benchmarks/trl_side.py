@@ -13,7 +13,7 @@ import trl
 from measuring import count_cpu_time, peak_gb
 
 from rft import Config
-from rft.reward import Grader
+from rft.reward import Rewards
 
 
 class Timed(trl.GRPOTrainer):
@@ -91,10 +91,10 @@ def measure(job: dict[str, Any], scratch: Path) -> Any:
         report_to="none",
         disable_tqdm=True,
     )
-    with Grader(config.reward, config.grader) as grader:
+    with Rewards({config.reward: 1.0}, config.grader) as grader:
 
         def reward(completions: list[str], answer: list[str], **_: Any) -> list[float]:
-            return [verdict.reward for verdict in grader.grade(completions, answer)]
+            return [verdict.reward for verdict in grader.grade_pairs(completions, answer)]
 
         trainer = Timed(
             transformers.AutoModelForCausalLM.from_pretrained(job["model"], dtype=torch.float32),

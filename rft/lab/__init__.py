@@ -9,7 +9,7 @@ from rft.lab.chatty import CHATTY, verify_chatty
 from rft.lab.paths import paths_task, verify_path
 from rft.lab.settings import LabSettings
 from rft.lab.task import Pair, Task
-from rft.lab.words import GLOSSARY, LIPOGRAM, ORDER, verify_glossary, verify_lipogram, verify_order
+from rft.lab.words import GLOSSARY, ORDER, REFRAIN, verify_glossary, verify_order, verify_refrain
 from rft.registry import MODELS, PROBLEMS, REWARDS, NamedModel, NamedProblems
 
 SPLITS = ("train", "dev", "test")
@@ -20,7 +20,7 @@ VERIFIERS: dict[str, Callable[[str, str], float]] = {
     "chatty": verify_chatty,
     "order": verify_order,
     "glossary": verify_glossary,
-    "lipogram": verify_lipogram,
+    "refrain": verify_refrain,
 }
 FIXED_TASKS = {
     "countdown": COUNTDOWN,
@@ -28,7 +28,7 @@ FIXED_TASKS = {
     "chatty": CHATTY,
     "order": ORDER,
     "glossary": GLOSSARY,
-    "lipogram": LIPOGRAM,
+    "refrain": REFRAIN,
 }
 
 

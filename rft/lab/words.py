@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from rft.lab.task import Pair, Task
 
-HELD_OUT = 256
+HELD_OUT = 128
 LETTERS = list("abcdef")
 WORDS = [consonant + vowel for consonant in "bdklmnst" for vowel in "aeiou"]
 
@@ -64,7 +64,7 @@ def verify_glossary(completion: str, answer: str) -> float:
 
 
 @functools.cache
-def _glossary_problems(split: str) -> list[Pair]:
+def _three_words(split: str) -> list[Pair]:
     rng = random.Random(0)
     return _split((rng.sample(words, 3) for words in itertools.combinations(SOURCE, 3)), split)
 
@@ -75,30 +75,19 @@ def _demonstrate_glossary(prompt: str, rng: random.Random) -> str:
     return " ".join(rng.choice(TARGET) if rng.random() < 0.2 else word for word in usual)
 
 
-# Lipogram: for `ba de ki lo`, write 30 words or more that hold the first two and neither of the last two.
+# Refrain: repeat three words ten times over. One slip spoils it, so entropy is nothing but noise here.
 
-LIPOGRAM_WORDS, LIPOGRAM_LENGTH = WORDS[:12], 30
-
-
-def verify_lipogram(completion: str, answer: str) -> float:
-    words, stated = completion.split(), answer.split()
-    used = set(words)
-    return float(len(words) >= LIPOGRAM_LENGTH and used >= set(stated[:2]) and used.isdisjoint(stated[2:]))
+REPEATS, SLIPS = 10, 0.04
 
 
-@functools.cache
-def _lipogram_problems(split: str) -> list[Pair]:
-    pairs = list(itertools.combinations(LIPOGRAM_WORDS, 2))
-    return _split((wanted + banned for wanted in pairs for banned in pairs if not set(wanted) & set(banned)), split)
+def verify_refrain(completion: str, answer: str) -> float:
+    return float(completion.split() == REPEATS * answer.split())
 
 
-def _demonstrate_lipogram(prompt: str, rng: random.Random) -> str:
-    """Zipf's law, with the wanted words twice as likely and the banned ones a tenth as likely."""
-    factors = dict(zip(prompt.split(), (2, 2, 0.1, 0.1), strict=False))
-    weights = [factors.get(word, 1) / rank for rank, word in enumerate(LIPOGRAM_WORDS, 1)]
-    return " ".join(rng.choices(LIPOGRAM_WORDS, weights, k=LIPOGRAM_LENGTH + 1))
+def _demonstrate_refrain(prompt: str, rng: random.Random) -> str:
+    return " ".join(rng.choice(SOURCE) if rng.random() < SLIPS else word for word in REPEATS * prompt.split()[:-1])
 
 
 ORDER = Task("order-v1", [":", *LETTERS], _order_problems, _demonstrate_order, 600)
-GLOSSARY = Task("glossary-v1", [":", *WORDS], _glossary_problems, _demonstrate_glossary, 400)
-LIPOGRAM = Task("lipogram-v1", [":", *LIPOGRAM_WORDS], _lipogram_problems, _demonstrate_lipogram, 400)
+GLOSSARY = Task("glossary-v1", [":", *WORDS], _three_words, _demonstrate_glossary, 400)
+REFRAIN = Task("refrain-v1", [":", *SOURCE], _three_words, _demonstrate_refrain, 250)
