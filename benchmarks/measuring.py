@@ -39,7 +39,7 @@ def count_cpu_time(wanted: bool) -> None:
 
 def trainer_for(*layers: Any) -> Any:
     from rft import load_config
-    from rft.training.build import open_trainer
+    from rft.api import open_trainer
 
     return _UNTIL_EXIT.enter_context(open_trainer(load_config(*layers, {"out": "unused", "data.eval": []})))
 

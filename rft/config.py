@@ -150,6 +150,8 @@ class LoraSettings(Settings):
     """Above 0, train LoRA adapters of this rank on every linear layer but the output layer, and freeze the rest."""
     alpha: PositiveFloat = 32.0
     """An adapter's output is scaled by alpha / rank."""
+    freeze_experts: bool = False
+    """Adapters cannot reach a mixture's experts, so such a model is refused. With this, the rest of it is trained."""
 
 
 class EvalSettings(Settings):
@@ -235,6 +237,9 @@ class CheckpointSettings(Settings):
     """Steps between checkpoints; 0 is off. A stop signal and the last step always save."""
     keep: NonNegativeInt = 2
     """How many of the latest to keep, beside the best on `data.eval`; 0 keeps all."""
+    keep_optimizer: bool = True
+    """If false, a finished run keeps `model/` and the best checkpoint's weights (every checkpoint's, with \
+`keep: 0`), and cannot be extended."""
 
 
 class LogSettings(Settings):

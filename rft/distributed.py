@@ -1,11 +1,13 @@
 """The processes of one run, and the few things that they do together. With one process, all of it is free."""
 
+import functools
+import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 import torch.distributed as dist
@@ -17,6 +19,7 @@ T = TypeVar("T")
 
 # A rank with short responses waits for the others' whole rollout.
 COLLECTIVE_TIMEOUT = timedelta(hours=2)
+GPU_GRANTS = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "CUDA_VISIBLE_DEVICES")
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,22 @@ class Ranks:
             dist.broadcast_object_list(outcome, src=0)
         return _unwrap(outcome[0])
 
+    def led(self, writer: T) -> T:
+        """`writer`, with every call of a method going through `on_leader`. Its callers need not know their rank."""
+        return cast(T, _Led(self, writer))
+
+
+@dataclass(frozen=True)
+class _Led:
+    ranks: Ranks
+    writer: Any
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(self.writer, name)
+        if not callable(member):
+            return member
+        return lambda *args, **kwargs: self.ranks.on_leader(functools.partial(member, *args, **kwargs))
+
 
 def _attempt(action: Callable[[], T]) -> T | UserError:
     try:
@@ -78,26 +97,37 @@ def _unwrap(outcome: T | UserError) -> T:
 @contextmanager
 def join_ranks(compute: ComputeSettings) -> Iterator[Ranks]:
     """Joins the process group that torchrun's environment variables describe, or one that already stands."""
-    device = _choose_device(compute.device)
+    device = choose_device(compute.device)
     ours = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not dist.is_initialized()
     if ours:
         backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
         dist.init_process_group(backend, timeout=COLLECTIVE_TIMEOUT)
-    threads = torch.get_num_threads()
+    ranks = Ranks(device, dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else Ranks(device)
+    threads, silenced = torch.get_num_threads(), logging.root.manager.disable
     torch.set_num_threads(compute.threads or threads)
+    logging.disable(silenced if ranks.leader else logging.WARNING)  # the ranks would all say the same
     try:
-        yield (Ranks(device, dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else Ranks(device))
+        yield ranks
     finally:
         torch.set_num_threads(threads)
+        logging.disable(silenced)
     # Not after an error: tearing down waits for ranks that may be stuck in a collective.
     if ours and dist.is_initialized():
         dist.destroy_process_group()
 
 
-def _choose_device(choice: str) -> torch.device:
-    if choice == "cuda" and not torch.cuda.is_available():
-        raise UserError("compute.device is cuda, but torch finds no CUDA device")
-    if choice == "cpu" or not torch.cuda.is_available():
+def choose_device(choice: str) -> torch.device:
+    if choice == "cpu":
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
+        grants = [name for name in GPU_GRANTS if os.environ.get(name, "") not in ("", "-1", "NoDevFiles")]
+        if choice == "cuda":
+            raise UserError("compute.device is cuda, but torch finds no CUDA device")
+        if grants:
+            raise UserError(
+                f"this job was given GPUs ({grants[0]}={os.environ[grants[0]]}), but torch {torch.__version__} finds "
+                "no CUDA device. Check the driver and torch's build, or set compute.device=cpu"
+            )
         return torch.device("cpu")
     # Slurm may show each task only its own GPU.
     device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())

@@ -41,10 +41,10 @@ def _add_local_imports(file: Path, home: Path, found: dict[str, Path]) -> None:
         names = [stem + ending for stem in stems for ending in (".py", "/__init__.py")]
         for root, name in itertools.product([file.parents[level - 1]] if level else roots, names):
             path = root / name
-            if path.is_file() and path not in found.values():
+            if path.is_file() and path.resolve() not in found.values():
                 # Named as it is imported, so that the key does not depend on where the project lies.
                 root = next((root for root in roots if path.is_relative_to(root)), root)
-                found[f"{path.relative_to(root)}:"] = path
+                found[f"{path.relative_to(root)}:"] = path.resolve()
                 _add_local_imports(path, home, found)
 
 

@@ -9,7 +9,7 @@ from tiny import tiny_settings
 import rft
 from rft import load_config
 from rft.cli import main
-from rft.methods import BUILT_IN, find
+from rft.methods import BUILT_IN
 from rft.presets import PRESETS
 
 
@@ -44,7 +44,6 @@ def test_a_resolved_config_loads_as_itself(tmp_path, name):
     config = load_config("lab", {"method": method, "optim.updates": 2})
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(config.model_dump(mode="json")))
     assert load_config(tmp_path / "config.yaml") == config
-    assert find(name).source
 
 
 @pytest.mark.parametrize(("old", "new"), [("grpo", "dr_grpo"), ("top_entropy", "clip_lower"), ("gspo", "sapo")])
@@ -74,6 +73,9 @@ def test_presets_leave_the_published_defaults_alone(preset):
         ("method.name=entropik", ["entropik", "entropic"]),
         ("method.name=steer", ["method.target is required"]),
         ("method_defaults.entropik.kp=9", ["method_defaults", "entropic"]),
+        ("data.weights=[3, 1]", ["data.weights has 2 values for 1"]),
+        ("data.train=[]", ["data.train is empty"]),
+        ("data.train=[sums, sums]", ["two sets are called sums"]),
         ("method.mu=2", ["method.mu"]),
         ("method.filters=[gspo]", ["gspo is an objective"]),
         ("method.name=missing.py:Mine", ["missing.py"]),
@@ -86,7 +88,7 @@ def test_presets_leave_the_published_defaults_alone(preset):
         ("data.train=missing.jsonl", ["missing.jsonl"]),
         ("model=./missing", ["no folder ./missing"]),
         ("model=.", ["cannot load", "save_pretrained"]),
-        ("model=lab:chess", ["lab:chess", "lab:countdown"]),
+        ("model=lab:chess", ["lab:chess", "lab:"]),
         ("init_from=.", ["init_from"]),
         ("reward=maths", ["maths", "math"]),
         ("steps", ["key=value"]),
@@ -128,11 +130,3 @@ def test_help_needs_no_torch():
     )
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert "usage: rft train" in result.stdout
-
-
-def test_methods_lists_each_with_its_options_and_source(capsys):
-    assert main(["methods"]) == 0
-    listing = capsys.readouterr().out
-    assert all(f"\n{name} (" in "\n" + listing for name in BUILT_IN)
-    assert "tau = 0.95  Only tokens above" in listing
-    assert "2602.03392" in listing

@@ -69,7 +69,7 @@ UPDATES = {
     "own attention": ("tied", {"compute": {"share_prefixes": False}}, {}, UNEVEN, 1),
 }
 LORA_RUN = "lora.rank=3", "steps=2", "data.eval=[]", "optim.lr=1e-3", "compute.activation_checkpointing=true"
-FAULTY = {"method.name": f"{faults.__file__}:Faulty", "reward": f"{faults.__file__}:reward", "checkpoint.every": 1}
+FAULTY = {"method.name": f"{faults.__file__}:Faulty", "checkpoint.every": 1}
 BF16 = ("tied", {"compute": {"precision": "bf16"}, "optim": {"updates": 1}}, {}, UNEVEN, 1)
 
 
@@ -130,7 +130,6 @@ def pair(folder, models, updates, config, lone_prompt):
         "failed": partial(run, config("failed"), mishap="fail"),
         "diverged": partial(run, faulty("diverged"), fault="advantages at 2"),
         "overflowed": partial(run, faulty("overflowed"), fault="weights at 2"),
-        "hung": partial(run, faulty("hung"), fault="sleep at 2"),
         "damaged": partial(damaged_and_resumed, config("damaged", "checkpoint.every=1", "steps=2", "eval.every=3")),
         # Last, since it ends the launcher.
         "cancelled": partial(run, config("cancelled", "steps=1000", "eval.every=0"), mishap="signal the launcher"),
@@ -236,10 +235,6 @@ def test_divergence_on_one_rank_fails_both(pair, folder, name, cause):
     assert [path.name for path in (folder / name / "checkpoints").iterdir()] == ["step-000001"]
 
 
-def test_a_reward_that_hangs_on_one_rank_stops_both(pair):
-    assert [(outcome.step, outcome.signal) for outcome in pair("hung")] == [(1, signal.SIGTERM)] * 2
-
-
 def test_both_ranks_fall_back_when_one_shard_is_damaged(pair, alone):
     resumed = pair("damaged")[0].folder
     assert "__1_0.distcp does not match" in (resumed / "warnings.jsonl").read_text()
@@ -270,4 +265,4 @@ def test_an_error_on_one_rank_ends_both_and_is_recorded(pair, folder):
         assert "no luck on rank 1" in str(error)
     record = json.loads((folder / "failed" / "run.json").read_text())
     assert record["state"] == "failed"
-    assert "no luck on rank 1" in record["error"]
+    assert "ValueError" in record["error"] and "no luck" not in record["error"]

@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "config",
         metavar="CONFIG",
-        help="a YAML file, or a preset: lab, lab_sums, lab_paths, lab_chatty. Optional if key=value says it all",
+        help="a YAML file, or the name of a preset. Optional if key=value says it all",
     )
     parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="such as optim.lr=1e-4")
 
@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
         source, first = (None, [args.config]) if is_override else (args.config, [])
         config = load_config(source, *first, *args.overrides)
 
-        from rft.training.loop import train
+        from rft.api import train
 
         outcome = train(config)
     if os.environ.get("RANK", "0") == "0":

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from rft.errors import UserError
-from rft.run.sameness import differing_settings
+from rft.run.stored import MAY_CHANGE, differences
 from rft.why import text
-from rft.why.advice import largest_cause
-from rft.why.books import BY, Books, StoredRun, Tables, difference, sum_books
 from rft.why.positions import ignored_by_reward
+from rft.why.totals import BY, StoredRun, Tables, Totals, difference, sum_steps
+
+NOT_LEARNED_FROM = (MAY_CHANGE | {"eval"}) - {"data.train"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     runs = [StoredRun.open(path.expanduser()) for path in (args.run, args.against) if path]
     # Step 0 is the start, as in evals/.
-    first, last = args.first or 1, min(max(run.metrics) for run in runs) if args.last is None else args.last
+    first = args.first or 1
+    last = min(max(run.metrics) for run in runs) if args.last is None else args.last
     for run in runs:
         run.check_has("--from", first)
         run.check_has("--to", last)
@@ -37,53 +39,54 @@ def run(args: argparse.Namespace) -> None:
         raise UserError("--probes must be 1 or more")
 
     for run in runs:
-        if args.probes and (stored := run.stored_probes()) not in (0, args.probes):
+        stored = run.stored_probes()
+        if args.probes and stored not in (0, args.probes):
             remedy = "" if run.config.ledger.probes else f". Delete {run.path / 'why'} to start again"
             raise UserError(f"--probes: {run.path} is attributed on {stored} probes, which others cannot join{remedy}")
 
     steps = range(first, last + 1)
-    if gaps := [(run, missing) for run in runs if (missing := run.to_replay(steps, estimate=not args.replay))]:
+    gaps = [(run, run.to_replay(steps, estimate=not args.replay)) for run in runs]
+    if any(missing for _, missing in gaps):
         from rft.why.replay import replay
 
         replay(gaps, args.probes or max(run.stored_probes() for run in runs))
     if os.environ.get("RANK", "0") == "0":
-        books = [sum_books(run, steps) for run in runs]
-        print(json.dumps(_as_json(runs, books), indent=1) if args.json else "\n".join(_as_text(runs, books)))
+        totals = [sum_steps(run, steps) for run in runs]
+        print(json.dumps(_as_json(runs, totals), indent=1) if args.json else "\n".join(_as_text(runs, totals)))
 
 
-def _as_text(runs: list[StoredRun], books: list[Books]) -> list[str]:
-    lines, nats = [text.headline(run.path, own) for run, own in zip(runs, books, strict=True)], books[0].nats
+def _as_text(runs: list[StoredRun], totals: list[Totals]) -> list[str]:
+    lines = [text.headline(run.path, own) for run, own in zip(runs, totals, strict=True)]
+    nats, margins = totals[0].nats, totals[0].margins
     if runs[1:]:
-        nats = difference(nats, books[1].nats)
-        lines += text.settings_that_differ(differing_settings(runs[0].config, runs[1].config))
-        lines.append(f"\nThe first run's change minus the second's is {sum(nats['source'].values()):+.3g} nats:")
-        if books[0].probes != books[1].probes:
+        nats, margins = difference(*totals)
+        lines += text.settings_that_differ(differences(runs[0].config, runs[1].config, NOT_LEARNED_FROM))
+        lines.append(f"\nThe first run's change minus the second's is {nats['whole']['measured']:+.3g} nats:")
+        if totals[0].probes != totals[1].probes:
             lines.append("They have different probes, which is itself a part of that difference.")
-    lines += ["", *text.tables(nats), *text.where_the_term_went(books[0], "the first run" if runs[1:] else "")]
-    if any(nats["source"].values()):
-        cause = largest_cause(nats, [(own.nats, run.config) for run, own in zip(runs, books, strict=True)])
-        lines += text.advice(cause, compared=len(runs) > 1)
-    return lines
+    lines += ["", text.tables(nats, margins)]
+    lines += text.where_the_term_went(totals[0], "the first run" if runs[1:] else "")
+    return [*lines, "", text.conclusion(nats, margins)]
 
 
-def _as_json(runs: list[StoredRun], books: list[Books]) -> dict[str, Any]:
+def _as_json(runs: list[StoredRun], totals: list[Totals]) -> dict[str, Any]:
     def tables(nats: Tables) -> dict[str, Any]:
         return {
-            "measured": sum(nats["source"].values()),
+            "measured": nats["whole"]["measured"],
             "by": {title: nats[title] for title in BY},
             "entropy_term": {title: nats[f"entropy_term/{title}"] for title in ("token", "position")},
             "measured_by_position": nats["measured/position"],
         }
 
-    def describe(run: StoredRun, own: Books) -> dict[str, Any]:
+    def describe(run: StoredRun, own: Totals) -> dict[str, Any]:
         span = {"run": str(run.path), "from": own.steps[0], "to": own.steps[-1], "attributed": own.attributed}
         span |= {"probes": sorted(own.probes), "before": own.before, "after": own.after}
-        notes = {"standard_error": own.error, "ignored_by_reward": ignored_by_reward(own.positions)}
-        return span | tables(own.nats) | notes
+        errors = {"standard_error": own.standard_error, "margins": own.standard_error and tables(own.margins)}
+        return span | tables(own.nats) | errors | {"ignored_by_reward": ignored_by_reward(own.positions)}
 
-    result = describe(runs[0], books[0])
+    result = describe(runs[0], totals[0])
     if runs[1:]:
-        result["against"] = describe(runs[1], books[1])
-        result["difference"] = tables(difference(books[0].nats, books[1].nats))
-        result["settings"] = differing_settings(runs[0].config, runs[1].config)
+        result["against"] = describe(runs[1], totals[1])
+        result["difference"] = tables(difference(*totals)[0])
+        result["settings"] = differences(runs[0].config, runs[1].config, NOT_LEARNED_FROM)
     return result

@@ -11,6 +11,13 @@ from rft.settings import merge, parse_override, read_yaml, validate
 PRESETS = Path(__file__).parent
 
 
+class _MethodSection(dict[str, Any]):
+    """With every option spelt out."""
+
+    named: dict[str, Any]
+    """As it was written."""
+
+
 def load_config(source: str | Path | None = None, *overrides: str | Mapping[str, Any]) -> Config:
     """Reads a YAML file or a preset, applies `key=value` strings or mappings in order, and checks the result.
 
@@ -19,14 +26,32 @@ def load_config(source: str | Path | None = None, *overrides: str | Mapping[str,
     from rft.methods import build_algorithm  # it needs torch, which `--help` should not wait for
 
     layers = [parse_override(layer) if isinstance(layer, str) else layer for layer in overrides]
-    values = merge({"data": {}, "method": {"name": "grpo"}}, _override(_read_source(source), merge(*layers)))
+    named = _override(_read_source(source), merge(*layers))
+    values = merge({"data": {}, "method": {"name": "grpo"}}, named)
     if not isinstance(values["method"], dict):
         raise UserError(f"method is a section: write method.name={values['method']}")
     algorithm = build_algorithm(values["method"], values.pop("method_defaults", None) or {})
-    config = validate(Config, values | {"method": algorithm.resolved()})
+    method = _MethodSection(algorithm.resolved())
+    method.named = named.get("method", {})
+    if algorithm.dynamic_rounds > 1:
+        values = merge({"rollout.dynamic_rounds": algorithm.dynamic_rounds}, values)
+    config = validate(Config, values).model_copy(update={"method": method})
+    if algorithm.dynamic_rounds > config.rollout.dynamic_rounds == 1:
+        raise UserError(
+            f"method {algorithm.name} samples groups again: raise rollout.dynamic_rounds, "
+            "or use method.advantage=dapo method.clip_high=0.28"
+        )
     _check_updates(config)
     algorithm.check(config.optim.updates)
     return config
+
+
+def named_settings(config: Config) -> dict[str, Any]:
+    """Those that a file, a preset or an override gave."""
+    named = config.model_dump(mode="json", exclude_unset=True)
+    if isinstance(config.method, _MethodSection):
+        named["method"] = config.method.named
+    return named
 
 
 def _read_source(source: str | Path | None, parents: tuple[Path, ...] = ()) -> dict[str, Any]:
@@ -51,18 +76,12 @@ def _read_source(source: str | Path | None, parents: tuple[Path, ...] = ()) -> d
 
 
 def _override(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:
-    """A resolved config spells out its method's defaults. Another method must not inherit them."""
-    from rft.methods import without_defaults
+    from rft.methods import override_section
 
-    old, new = lower.get("method"), upper.get("method")
-    if (
-        isinstance(old, dict)
-        and isinstance(new, dict)
-        and "name" in old
-        and new.get("name", old["name"]) != old["name"]
-    ):
-        lower = lower | {"method": without_defaults(old)}
-    return merge(lower, upper)
+    merged = merge(lower, upper)
+    if isinstance(lower.get("method"), dict) and isinstance(upper.get("method"), dict):
+        merged["method"] = override_section(lower["method"], upper["method"])
+    return merged
 
 
 def _check_updates(config: Config) -> None:

@@ -1,67 +1,63 @@
 """Checkpoints that are complete or absent, and that load at any number of ranks.
 
 Tensors are a torch distributed checkpoint; the rest (step, data position, method state) is `state.pt`.
-`SHA256SUMS` covers both, in the format of `sha256sum`. The first release wrote none.
+`SHA256SUMS` covers both, in the format of `sha256sum`.
 """
 
 import hashlib
 import io
 import pickle
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import zipfile
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import torch
 import torch.distributed.checkpoint as dcp
+from torch import Tensor
 
 from rft.distributed import Ranks
 from rft.errors import UserError
-from rft.files import new_folder, partial_path, remove_folder, writing
-from rft.run.folder import checkpoints_of, step_name
+from rft.files import new_folder, partial_path, writing
+from rft.run.folder import step_name
 
 CHECKSUMS = "SHA256SUMS"
+WEIGHT = "weight/"
 
 
-def save_checkpoint(run: Path, tensors: dict[str, torch.Tensor], state: dict[str, Any], ranks: Ranks) -> None:
+def save_checkpoint(run: Path, tensors: dict[str, Tensor], state: dict[str, Any], ranks: Ranks) -> None:
+    """Every rank writes its shards to a scratch folder, which gets its name once the leader has added the rest."""
     folder = run / "checkpoints" / step_name(state["step"])
     scratch, serialised = partial_path(folder), serialise(state)
-
-    def write(name: str, content: bytes) -> None:
-        with writing(folder):
-            (scratch / name).write_bytes(content)
-
-    with ExitStack() as on_success, _single_process_is_fine():
+    with ExitStack() as on_success:
         ranks.on_leader(lambda: on_success.enter_context(new_folder(folder)))
         try:
-            dcp.save(tensors, checkpoint_id=scratch, no_dist=ranks.size == 1)
+            _transfer(dcp.save, tensors, scratch, ranks)
         except dcp.CheckpointException as error:
-            raise UserError(
-                f"cannot write {folder}: {_cause(error)}. Check the disk's free space, and run the same command again"
-            ) from error
-        ranks.on_leader(lambda: write("state.pt", serialised))
-        lines = _checksums(scratch, ranks)
-        ranks.on_leader(lambda: write(CHECKSUMS, b"".join(lines)))
-        ranks.on_leader(on_success.close)
+            remedy = "Check the disk's free space, and run the same command again"
+            raise UserError(f"cannot write {folder}: {_cause(error)}. {remedy}") from error
+        lines = [*_checksums(scratch, ranks), _line("state.pt", io.BytesIO(serialised))]
+
+        def complete() -> None:
+            with writing(folder):
+                (scratch / "state.pt").write_bytes(serialised)
+                (scratch / CHECKSUMS).write_bytes(b"".join(lines))
+            on_success.close()
+
+        ranks.on_leader(complete)
 
 
-def prune_checkpoints(run: Path, keep: int) -> None:
-    for old in checkpoints_of(run)[:-keep] if keep else []:
-        remove_folder(old)
-
-
-def load_checkpoint(folder: Path, tensors: dict[str, torch.Tensor], ranks: Ranks) -> dict[str, Any]:
+def load_checkpoint(folder: Path, tensors: dict[str, Tensor], ranks: Ranks) -> dict[str, Any]:
     """Fills `tensors` in place, and returns the rest."""
     try:
-        if (folder / CHECKSUMS).exists():
-            stored = (folder / CHECKSUMS).read_bytes().splitlines(keepends=True)
-            if differing := sorted(set(_checksums(folder, ranks)) - set(stored)):
-                raise UserError(f"{folder} is damaged: {differing[0].split()[1].decode()} does not match its checksum")
-        dcp.FileSystemReader(folder).read_metadata()  # `load` would print a traceback of this failure
-        with _single_process_is_fine():
-            dcp.load(tensors, checkpoint_id=folder, no_dist=ranks.size == 1)
-        return torch.load(folder / "state.pt", weights_only=True)
+        _verify(folder, ranks)
+        state = torch.load(folder / "state.pt", weights_only=True)
+        if state.get("weights_alone") and not all(name.startswith(WEIGHT) for name in tensors):
+            raise UserError(f"{folder} has no optimiser state. To train on from it, `rft export` it and set model=")
+        _transfer(dcp.load, tensors, folder, ranks)
+        return state
     except UserError:
         raise
     except (dcp.CheckpointException, Exception) as error:  # unpickling damaged bytes can raise anything
@@ -69,7 +65,7 @@ def load_checkpoint(folder: Path, tensors: dict[str, torch.Tensor], ranks: Ranks
 
 
 def load_newest_sound(
-    saved: Sequence[Path], tensors: dict[str, torch.Tensor], ranks: Ranks
+    saved: Sequence[Path], tensors: dict[str, Tensor], ranks: Ranks
 ) -> tuple[dict[str, Any], dict[Path, str]]:
     """Loads the last of `saved` that loads. Returns its state, and what is wrong with each later one."""
     faults: dict[Path, str] = {}
@@ -81,21 +77,13 @@ def load_newest_sound(
     raise UserError("\n".join([*faults.values(), "Restore a checkpoint from a copy, or choose another out"]))
 
 
-def set_aside(damaged: Iterable[Path]) -> None:
-    """Under their new names they no longer count as checkpoints."""
-    for folder in damaged:
-        remove_folder(folder.with_suffix(".damaged"))
-        folder.rename(folder.with_suffix(".damaged"))
-
-
-def find_checkpoint(source: str) -> Path:
-    """`source` if it is a checkpoint, or its latest one if it is a run."""
-    path = Path(source).expanduser()
-    if (path / "state.pt").is_file():
-        return path
-    if not checkpoints_of(path):
-        raise UserError(f"init_from: {source} is neither a checkpoint nor a run that has one")
-    return checkpoints_of(path)[-1]
+def drop_optimizer_state(checkpoint: Path) -> None:
+    """Rewrites it with the policy's weights alone, which are a third of it. They can be evaluated and exported."""
+    stored = dcp.FileSystemReader(checkpoint).read_metadata().state_dict_metadata
+    weights = {name: torch.empty(entry.size) for name, entry in stored.items() if name.startswith(WEIGHT)}  # type: ignore[union-attr]
+    alone = Ranks(torch.device("cpu"))
+    state = load_checkpoint(checkpoint, weights, alone)
+    save_checkpoint(checkpoint.parents[1], weights, state | {"weights_alone": True}, alone)
 
 
 def serialise(state: dict[str, Any]) -> bytes:
@@ -112,31 +100,57 @@ def serialise(state: dict[str, Any]) -> bytes:
     return buffer.getvalue()
 
 
-def _checksums(folder: Path, ranks: Ranks) -> list[bytes]:
-    """A line for each file. The ranks share the reading."""
+def _transfer(save_or_load: Callable[..., Any], tensors: dict[str, Tensor], folder: Path, ranks: Ranks) -> None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "torch.distributed is disabled")
+        save_or_load(tensors, checkpoint_id=folder, no_dist=ranks.size == 1)
+
+
+def _verify(folder: Path, ranks: Ranks) -> None:
+    if (folder / CHECKSUMS).exists():
+        stored = (folder / CHECKSUMS).read_bytes().splitlines(keepends=True)
+        differing = [line.split()[1].decode() for line in _checksums(folder, ranks, "state.pt") if line not in stored]
+    else:
+        # Each tensor is stored as a zip archive, whose CRCs torch writes and never reads.
+        stored_at = dcp.FileSystemReader(folder).read_metadata().storage_data.values()
+        archives = [(place.relative_path, place.offset, place.length) for place in stored_at] + [("state.pt", 0, -1)]
+        differing = ranks.concatenate([entry[0] for entry in ranks.share(archives) if _fails_crc(folder, *entry)])
+    if differing:
+        raise UserError(f"{folder} is damaged: {differing[0]} does not match its checksum")
+
+
+def _fails_crc(folder: Path, name: str, offset: int, length: int) -> bool:
+    try:
+        with (folder / name).open("rb") as file:
+            file.seek(offset)
+            return zipfile.ZipFile(io.BytesIO(file.read(length))).testzip() is not None
+    except Exception:  # as can unzipping them
+        return True
+
+
+def _checksums(folder: Path, ranks: Ranks, *others: str) -> list[bytes]:
+    """A line for each file of tensors, and for `others`. The ranks share the reading."""
 
     def line(name: str) -> bytes:
         try:
             with (folder / name).open("rb") as file:
-                return f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {name}\n".encode()
+                return _line(name, file)
         except OSError as error:
             raise UserError(f"cannot read {folder / name}: {error.strerror}") from None
 
-    names = ranks.on_leader(lambda: [*sorted(path.name for path in folder.glob("__*.distcp")), ".metadata", "state.pt"])
+    names = ranks.on_leader(lambda: [*sorted(path.name for path in folder.glob("__*.distcp")), ".metadata", *others])
     shares = ranks.on_each(lambda: [line(name) for name in names[ranks.rank :: ranks.size]])
     return [entry for share in shares for entry in share]
 
 
-@contextmanager
-def _single_process_is_fine() -> Iterator[None]:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "torch.distributed is disabled")
-        yield
+def _line(name: str, file: Any) -> bytes:
+    return f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {name}\n".encode()
 
 
 def _cause(error: BaseException) -> str:
     """torch's own message holds every rank's traceback."""
     if isinstance(error, dcp.CheckpointException):
         error, _ = next(iter(error.failures.values()))
-    error = error.__context__ if isinstance(error.__context__, OSError) else error
+    if isinstance(error.__context__, OSError):
+        error = error.__context__
     return getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__

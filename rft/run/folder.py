@@ -4,27 +4,36 @@ import json
 import logging
 import math
 import operator
-import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from fnmatch import fnmatch
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-import filelock
 import yaml
 
 from rft.config import Config
 from rft.errors import UserError
-from rft.files import flush_to_disk, remove, sole_writer, write_json, write_jsonl, write_text, writing
+from rft.files import (
+    flush_to_disk,
+    is_locked,
+    remove,
+    remove_folder,
+    sole_writer,
+    write_json,
+    write_jsonl,
+    write_text,
+    writing,
+)
+from rft.run import stored
 from rft.run.provenance import provenance
-from rft.run.sameness import check_same_data, check_same_settings
+from rft.run.stored import FORMAT, read_record
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
-OWN_NAMES = ("config.yaml", "metrics.jsonl", "warnings.jsonl", "samples", "evals", "checkpoints", "model")
-RESERVE_BYTES = 8192
+OWN_NAMES = ("config.yaml", "metrics.jsonl", "warnings.jsonl", "samples", "evals", "checkpoints", "model", "best")
 
 
 def step_name(step: int) -> str:
@@ -35,33 +44,28 @@ def attribution_path(run: Path, step: int) -> Path:
     return run / "why" / f"{step_name(step)}.jsonl"
 
 
-def step_of(checkpoint: Path) -> int:
-    return int(checkpoint.name.removeprefix("step-"))
+def step_of(path: Path) -> int:
+    return int(path.stem.removeprefix("step-"))
 
 
-def _steps_in(folder: Path) -> list[tuple[int, Path]]:
-    matches = ((re.fullmatch(r"step-(\d+)(\.jsonl)?", path.name), path) for path in folder.glob("step-*"))
-    return sorted((int(match[1]), path) for match, path in matches if match)
+def _by_step(folder: Path) -> list[Path]:
+    paths = [path for path in folder.glob("step-*") if re.fullmatch(r"step-\d+(\.jsonl)?", path.name)]
+    return sorted(paths, key=step_of)
 
 
 def checkpoints_of(run: Path) -> list[Path]:
     """Oldest first. A checkpoint gets its name only when it is complete."""
-    return [path for _, path in _steps_in(run / "checkpoints")]
+    return _by_step(run / "checkpoints")
 
 
-def read_record(run: Path) -> dict[str, Any]:
-    """`run.json`, or an empty record if there is none."""
-    path = run / "run.json"
-    try:
-        record = json.loads(path.read_bytes())
-        version = int(record["format"])
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise UserError(f"{path} is damaged, or was not written by rft") from None
-    if version > FORMAT:
-        raise UserError(f"{run} has format {version}, and this release reads up to {FORMAT}: upgrade entropy-rft")
-    return record
+def best_step(history: list[dict[str, Any]]) -> int | None:
+    """The step with the highest mean avg@k on the held-out sets, and the earliest of equals, as in analysis."""
+    means = {}
+    for row in history:
+        scores = [value for key, value in row.items() if key.startswith("eval/") and fnmatch(key, "eval/*/avg@*")]
+        if scores:
+            means[row["step"]] = fmean(scores)
+    return max(means, key=means.__getitem__, default=None)
 
 
 def read_jsonl(path: Path, until_step: float | None = None) -> list[dict[str, Any]]:
@@ -84,11 +88,7 @@ def read_jsonl(path: Path, until_step: float | None = None) -> list[dict[str, An
 
 def is_live(run: Path) -> bool:
     """Whether a process holds the folder."""
-    try:
-        with filelock.FileLock(run / ".lock", blocking=False):
-            return False
-    except filelock.Timeout:
-        return True
+    return is_locked(run / ".lock")
 
 
 class RunFolder:
@@ -98,11 +98,13 @@ class RunFolder:
         self.config, self.path = config, Path(config.out).expanduser()
         self.record: dict[str, Any] = {}
         self.step = 0
+        """The last that counts: at first that of the newest checkpoint, then the last that was logged."""
         self._warnings = _WarningsFile(self)
+
+    # Before the run: these write nothing but the lock, and refuse to mix two runs in one folder.
 
     @contextmanager
     def claim(self, follows_schedule: bool) -> Iterator[None]:
-        """Locks the folder, and refuses to mix two runs in it."""
         taken = f"{self.path} is in use by another process. Stop it, or choose another out"
         # The wait outlasts a look by `is_live`.
         with sole_writer(self.path / ".lock", taken, "out", wait_s=1):
@@ -112,43 +114,70 @@ class RunFolder:
                 (self.path / "warnings.jsonl").unlink(missing_ok=True)
             yield
 
-    def check_contents(self, follows_schedule: bool) -> bool:
-        """Whether the folder holds steps of this run. It refuses one that holds anything else, and writes nothing."""
+    def has_begun(self) -> bool:
         self.record = read_record(self.path)
-        if not self.record and (taken := [name for name in OWN_NAMES if (self.path / name).exists()]):
+        taken = [name for name in OWN_NAMES if (self.path / name).exists()]
+        if taken and not self.record:
             raise UserError(f"{self.path} holds {taken[0]} but is not a run folder. Choose another out")
-        self.step = max(map(step_of, checkpoints_of(self.path)), default=0)
-        if (finished_at := self.record.get("finished_at", 0)) > self.step:
-            # Going on from an earlier checkpoint would replace results that the user has.
-            if self.config.steps > finished_at:
-                raise UserError(
-                    f"{self.path} finished at step {finished_at} and has no checkpoint of it to go on from. "
-                    "Choose another out"
-                )
-            self.step = finished_at
-        begun = bool(self.step or read_jsonl(self.path / "metrics.jsonl", until_step=1))
-        if begun:
-            check_same_settings(self.path, self.config, self.step, follows_schedule)
-        return begun
+        self.step = max([self.record.get("finished_at", 0), *map(step_of, checkpoints_of(self.path))])
+        return bool(self.step or read_jsonl(self.path / "metrics.jsonl", until_step=1))
+
+    def check_contents(self, follows_schedule: bool) -> bool:
+        """Whether the folder holds steps of this run."""
+        if not self.has_begun():
+            return False
+        before = stored.stored_config(self.path)
+        changed = stored.differences(before, self.config)
+        if not (follows_schedule or self.config.optim.decay or self.config.steps < self.step):
+            changed.pop("steps", None)
+        stored.refuse_other_settings(self.path, changed)
+
+        # To go on from an earlier checkpoint, or from the start, would delete results that the user has.
+        needed = max(self.record.get("finished_at", 0), self._last_saved(before))
+        newest = max(map(step_of, self.resumable()), default=0)
+        if newest < needed and not self.finished:
+            raise UserError(
+                f"{self.path} reached step {needed}, and has no checkpoint of it to go on from. Put "
+                f"checkpoints/{step_name(needed)} back with its optimiser state, or choose another out"
+            )
+        return True
+
+    def _last_saved(self, before: Config) -> int:
+        """A run that did not note it had saved when it stopped, or else by `checkpoint.every` before its last step."""
+        if "saved_at" in self.record:
+            return self.record["saved_at"]
+        if self.record.get("state") == "stopped":
+            return self.record["step"]
+        every, logged = before.checkpoint.every, (self.path / "metrics.jsonl").read_bytes().count(b"\n")
+        return (logged - 1) // every * every if every else 0
 
     @property
     def finished(self) -> bool:
         return self.record.get("finished_at") == self.step == self.config.steps
 
     def resumable(self) -> list[Path]:
-        """The checkpoints that it may go on from. An earlier one than it finished at would replace results."""
-        return [path for path in checkpoints_of(self.path) if step_of(path) >= self.record.get("finished_at", 0)]
+        """The checkpoints that it may go on from."""
+        saved = [] if self.record.get("optimizer_dropped") else checkpoints_of(self.path)
+        return [path for path in saved if step_of(path) >= self.record.get("finished_at", 0)]
 
     def accept_data(self, data: dict[str, Any]) -> None:
-        if "data" in self.record:
-            check_same_data(self.path, self.record["data"], data)
-        self.record["data"] = data
+        self._accept("data", data, stored.changed_data(self.record, data))
 
-    def note_plugins(self, digests: dict[str, str]) -> None:
-        """Warns of the user's files that have changed. It may be only a comment, so the run goes on."""
-        for spec, digest in digests.items():
-            if self.record.setdefault("plugins", {}).setdefault(spec, digest) != digest:
-                log.warning(f"{spec} has changed since {self.path} was started. For a clean run, choose another out")
+    def accept_code(self) -> None:
+        digests = stored.code_of(self.config)
+        self._accept("plugins", digests, stored.changed_code(self.record, digests))
+
+    def accept_model(self, digest: str | None) -> None:
+        self._accept("model_digest", digest, stored.changed_model(self.record, digest))
+
+    def _accept(self, key: str, now: Any, changes: dict[str, str]) -> None:
+        """The record keeps what the run began with. Without a checkpoint it begins again, so anything may change."""
+        if self.step:
+            stored.refuse_changes(self.path, changes, self.config.accept_changes)
+        if not (self.step and self.record.get(key)):
+            self.record[key] = now
+
+    # During the run.
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -159,66 +188,80 @@ class RunFolder:
                 remove(leftover)
         launch = provenance()
         launches = [*self.record.get("launches", []), launch]
-        self.set_record(format=FORMAT, state="running", error=None, **launch, launches=launches)
-        reserve, logger = self.path / ".reserve", logging.getLogger("rft")
-
-        def end(**fields: Any) -> None:
-            remove(reserve)
-            with suppress(UserError):  # it would hide the cause
-                self.set_record(**fields)
-
+        self.set_record(format=FORMAT, state="running", error=None, **launch, launches=launches, saved_at=self.step)
+        logger = logging.getLogger("rft")
         try:
-            with writing(reserve):
-                # Room to record that the disk is full. Zeros would take none on a disk that compresses.
-                reserve.write_bytes(os.urandom((self.path / "run.json").stat().st_size + RESERVE_BYTES))
             config = yaml.safe_dump(self.config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
             write_text(self.path / "config.yaml", config)
             self._warnings.keep_until(math.inf)
             logger.addHandler(self._warnings)
             yield
         except KeyboardInterrupt:
-            end(state="stopped")
+            self.set_record(state="stopped")
             raise
         except Exception as error:
-            cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
-            end(state="failed", error=cause)
+            cause = _first_line(error) if isinstance(error, UserError) else f"{type(error).__name__}: see its log"
+            with suppress(UserError):  # a full disk would hide the cause
+                self.set_record(state="failed", error=cause)
             raise
         finally:
             logger.removeHandler(self._warnings)
-            remove(reserve)
 
     def set_record(self, **fields: Any) -> None:
         self.record |= fields | {"step": self.step}
         write_json(self.path / "run.json", self.record)
 
-    def roll_back(self, step: int) -> list[dict[str, Any]]:
+    def roll_back(self, step: int, damaged: Mapping[Path, str] = {}) -> list[dict[str, Any]]:
         """Removes what was written after the checkpoint at `step`. Returns the metrics that remain."""
-        rows = read_jsonl(self.path / "metrics.jsonl", until_step=step)
+        rows = [row for row in read_jsonl(self.path / "metrics.jsonl", until_step=step) if row["step"] <= step]
         self.step = step
+        self.set_record(saved_at=step)
         for folder in ("samples", "evals", "why"):
-            for written_at, path in _steps_in(self.path / folder):
-                if written_at > step or step == 0:
+            for path in _by_step(self.path / folder):
+                if step_of(path) > step or step == 0:
                     remove(path)
+        write_jsonl(self.path / "metrics.jsonl", rows)
         self._warnings.keep_until(step)
-        history = [
-            {key: math.nan if value is None else value for key, value in row.items()}
-            for row in rows
-            if row["step"] <= step
-        ]
-        self.write_metrics(history)
-        return history
-
-    def write_metrics(self, rows: list[dict[str, Any]]) -> None:
-        write_jsonl(self.path / "metrics.jsonl", map(_as_json, rows))
+        for checkpoint, fault in damaged.items():
+            remove_folder(checkpoint.with_suffix(".damaged"))
+            checkpoint.rename(checkpoint.with_suffix(".damaged"))
+            log.warning(f"{fault}. It is renamed to *.damaged, and the run goes back to step {step}")
+        return [{key: math.nan if value is None else value for key, value in row.items()} for row in rows]
 
     def append_metrics(self, row: dict[str, Any]) -> None:
-        _append(self.path / "metrics.jsonl", _as_json(row))
+        self.step = row["step"]
+        as_json = {key: value if math.isfinite(value) else None for key, value in row.items()}
+        _append(self.path / "metrics.jsonl", as_json)
 
     def flush(self) -> None:
         """A checkpoint must not reach the disk ahead of the metrics that lead up to it."""
         with writing(self.path / "metrics.jsonl"):
             flush_to_disk(self.path / "metrics.jsonl")
-        self.set_record()
+
+    def note_checkpoint(self, best: int | None) -> None:
+        self.set_record(saved_at=self.step)
+        # Until the run has finished, there is always one to fall back on.
+        self._prune(latest=max(self.config.checkpoint.keep, 2), best=best)
+
+    def finish(self, best: int | None, drop_optimizer_state: Callable[[Path], None]) -> None:
+        """Once `model/` holds the last weights."""
+        settings = self.config.checkpoint
+        self.set_record(state="finished", finished_at=self.step, optimizer_dropped=not settings.keep_optimizer)
+        self._prune(latest=settings.keep if settings.keep_optimizer else 0, best=best)
+        for checkpoint in checkpoints_of(self.path):
+            if not settings.keep_optimizer:
+                drop_optimizer_state(checkpoint)
+            if step_of(checkpoint) == best:
+                link = self.path / "best"
+                link.unlink() if link.is_symlink() else remove(link)
+                with writing(link):
+                    link.symlink_to(checkpoint.relative_to(self.path))
+
+    def _prune(self, latest: int, best: int | None) -> None:
+        if self.config.checkpoint.keep:
+            for checkpoint in checkpoints_of(self.path)[::-1][latest:]:
+                if step_of(checkpoint) != best:
+                    remove_folder(checkpoint)
 
 
 class _WarningsFile(logging.Handler):
@@ -235,13 +278,15 @@ class _WarningsFile(logging.Handler):
         self.seen = {str(row.get("message")) for row in rows}
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (message := record.getMessage()) not in self.seen:
+        message = _first_line(record.getMessage())
+        if message not in self.seen:
             self.seen.add(message)
             _append(self.path, {"step": self.folder.step, "message": message})
 
 
-def _as_json(row: dict[str, Any]) -> dict[str, Any]:
-    return {key: value if math.isfinite(value) else None for key, value in row.items()}
+def _first_line(message: object) -> str:
+    """Later lines quote other code's exceptions, which can hold a key, and people pass run folders on."""
+    return str(message).partition("\n")[0].removesuffix(":")
 
 
 def _append(path: Path, row: dict[str, Any]) -> None:

@@ -5,10 +5,12 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from rft.config import Config
 from rft.files import write_text
+from rft.run.folder import read_jsonl
+from rft.run.stored import stored_config
 
 log = logging.getLogger(__name__)
 
@@ -16,12 +18,12 @@ PATIENCE_S = 60
 
 
 class Mirror:
-    def __init__(self, config: Config, history: Sequence[dict[str, Any]], enabled: bool) -> None:
-        """`history` holds the steps that are done. Those that wandb lacks are sent first."""
+    def __init__(self, folder: Path, config: Config, history: Sequence[dict[str, Any]] = ()) -> None:
+        """Does nothing without `wandb.project`. Those rows of `history` that wandb lacks are sent first."""
         self.run: Any = None
-        if not (enabled and config.wandb.project):
+        if not config.wandb.project:
             return
-        folder = Path(config.out).expanduser().resolve()
+        folder = folder.expanduser().resolve()
         with self._never_fatal():
             import wandb
 
@@ -48,13 +50,10 @@ class Mirror:
             with self._never_fatal():
                 self.run.log(row)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, *_: object) -> None:
+    def close(self, failed: bool = False) -> None:
         if self.run is not None:
             with self._never_fatal():
-                self.run.finish(exit_code=int(kind is not None))
+                self.run.finish(exit_code=int(failed))
 
     @contextmanager
     def _never_fatal(self) -> Iterator[None]:
@@ -62,12 +61,26 @@ class Mirror:
             yield
         except Exception as error:
             self.run = None
-            log.warning(f"wandb failed, and training goes on without it: {type(error).__name__}: {error}")
+            log.warning(f"wandb failed, and the run goes on without it: {type(error).__name__}:\n{error}")
+
+
+def mirror_scores(run: Path, step: int, metrics: dict[str, float]) -> None:
+    """Adds the scores of a later evaluation of the run's weights at `step`."""
+    history = read_jsonl(run / "metrics.jsonl")
+    mirror = Mirror(run, stored_config(run), history)
+    mirror.log({"step": step, **metrics})
+    if history and step != history[-1]["step"]:
+        mirror.log({"step": history[-1]["step"]})  # wandb's latest value says which rows it has
+    mirror.close()
 
 
 def _run_id(folder: Path) -> str:
-    """Kept in the folder: a run that moves stays one run, and a new run at an old path is another."""
-    path = folder / "wandb" / "id"
-    if not path.exists():
-        write_text(path, secrets.token_hex(8))
-    return path.read_text(encoding="utf-8").strip()
+    """Kept in the folder, beside the folder's place. A run that moves stays one run, and a copy is another."""
+    id_file, place_file = folder / "wandb" / "id", folder / "wandb" / "place"
+    # A move keeps the inode. A network file system may not, but then the path is the same.
+    place = [str(folder.stat().st_ino), str(folder)]
+    before = place_file.read_text(encoding="utf-8").split("\n", 1) if place_file.exists() else place
+    if not id_file.exists() or set(before).isdisjoint(place):
+        write_text(id_file, secrets.token_hex(8))
+    write_text(place_file, "\n".join(place))
+    return id_file.read_text(encoding="utf-8").strip()

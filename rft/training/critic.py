@@ -3,7 +3,6 @@
 It shares no trained weight with the policy, so the value loss cannot move the policy's entropy.
 """
 
-import itertools
 import math
 from collections.abc import Sequence
 
@@ -11,7 +10,7 @@ import torch
 from torch import Tensor
 
 from rft.config import OptimSettings
-from rft.methods.base import ActorCritic
+from rft.methods.parts import ActorCritic
 from rft.policy import Policy, Response
 from rft.training.optimizer import Optimizer
 from rft.training.update import Batch, minibatches
@@ -32,7 +31,7 @@ class Critic:
         self.optimizer.set_step(batch.rollout.step, batch.rollout.steps)
         losses, norms = [], []
         for rows in minibatches(len(batch.responses), self.optimizer.settings):
-            losses.append(self.accumulate_gradient(batch, rows.tolist()))
+            losses.append(self.accumulate_gradient(batch, rows))
             norms.append(self.optimizer.apply())
         loss = self.network.ranks.sum(torch.stack(losses).mean()).item()
         return {"critic/loss": loss, "critic/grad_norm": math.fsum(norms) / len(norms)}
@@ -44,10 +43,10 @@ class Critic:
         """
         old_value, eligible, extra = batch.rollout.value, batch.selection.eligible, batch.selection.plan.extra
         assert old_value is not None
-        starts = [0, *itertools.accumulate(len(response.tokens) for response in batch.responses)]
-        count, total = eligible[starts[rows[0]] : starts[rows[-1] + 1]].sum().clamp(min=1), torch.zeros(())
+        count = eligible[batch.span(rows)].sum().clamp(min=1)
+        total = torch.zeros(())
         for micro_batch, (value, *_) in self.network.passes(batch.responses, rows, temperature=1):
-            index = torch.cat([torch.arange(starts[row], starts[row + 1]) for row in micro_batch])
+            index = batch.index(micro_batch)
             own_extra = {name: values[index] for name, values in extra.items()}
             loss = (self.method.value_loss(value.cpu(), old_value[index], own_extra) * eligible[index]).sum() / count
             loss.backward()

@@ -60,6 +60,11 @@ class Optimizer:
         norm = unsharded(torch.nn.utils.get_total_norm(self._gradients(), foreach=True)).item()
         return norm, self.settings.grad_clip / norm if 0 < self.settings.grad_clip < norm else 1.0
 
+    def norm(self) -> float:
+        """Of this rank's shards of the weights. It overflows before they do, since it sums their squares."""
+        shards = [local_shard(weight.detach()) for weight in self.parameters.values()]
+        return torch.nn.utils.get_total_norm(shards, foreach=True).item()
+
     def _gradients(self) -> list[Tensor]:
         for parameter in self.parameters.values():
             if parameter.grad is None:

@@ -1,13 +1,12 @@
 """How a rollout's mean entropy responds to the weights. Nothing here changes them or the optimiser."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from rft.methods.base import Term, Tokens
-from rft.methods.control.actuators import entropy_penalty
+from rft.methods.base import Term, Tokens, entropy_penalty
 from rft.policy import Policy, Response
 from rft.policy.policy import local_shard
 from rft.training.optimizer import Optimizer
@@ -17,13 +16,13 @@ from rft.training.optimizer import Optimizer
 class Sensitivity:
     policy: Policy
     optimizer: Optimizer
-    responses: Sequence[Response]
+    responses: list[Response]
     temperature: float
 
-    def gradient(self, term: Term, advantage: Tensor) -> tuple[float, list[Tensor]]:
-        """The token mean of `term` at ratio 1, and this rank's shard of its gradient by each weight."""
+    def gradient(self, term: Term, advantage: Tensor) -> list[Tensor]:
+        """This rank's shard of the gradient, by each weight, of the token mean of `term` at ratio 1."""
         lengths = torch.tensor([len(response.tokens) for response in self.responses])
-        advantages, total = advantage.split(lengths.tolist()), torch.zeros((), dtype=torch.float64)
+        advantages = advantage.split(lengths.tolist())
         for rows, scores in self.policy.passes(self.responses, range(len(self.responses)), self.temperature):
             logp, entropy, expected_s = (score.cpu() for score in scores)
             response = torch.repeat_interleave(lengths[rows])
@@ -31,13 +30,15 @@ class Sensitivity:
             token = torch.tensor([token for row in rows for token in self.responses[row].tokens])
             values = term(Tokens(logp, entropy, expected_s, response, logp.detach(), own_advantage, token=token))
             (values.sum() / len(advantage)).backward()
-            total += values.detach().double().sum()
         gradients = [
             local_shard(torch.zeros_like(weight) if weight.grad is None else weight.grad)
-            for weight in self.policy.trained_parameters().values()
+            for weight in self.optimizer.parameters.values()
         ]
         self.policy.zero_grad()
-        return self.policy.ranks.sum(total).item() / len(advantage), gradients
+        return gradients
+
+    def entropy_gradient(self) -> list[Tensor]:
+        return self.gradient(entropy_penalty, torch.zeros(sum(len(response.tokens) for response in self.responses)))
 
     def dot(self, first: Iterable[Tensor], second: Iterable[Tensor]) -> float:
         """In float64, over all ranks' shards."""
@@ -46,6 +47,6 @@ class Sensitivity:
 
     def entropy_response(self, term: Term, advantage: Tensor) -> float:
         """The first-order change of entropy in one step, per unit of `term` that stays in the loss."""
-        _, of_entropy = self.gradient(entropy_penalty, advantage)
-        of_term = of_entropy if term is entropy_penalty else self.gradient(term, advantage)[1]
+        of_entropy = self.entropy_gradient()
+        of_term = of_entropy if term is entropy_penalty else self.gradient(term, advantage)
         return self.dot(of_entropy, self.optimizer.steady_change(of_term))

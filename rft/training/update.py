@@ -7,9 +7,11 @@ Tensors are flat over tokens, one response after another. [T] is the rollout's t
 micro-batch's.
 """
 
+import functools
 import itertools
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -17,11 +19,10 @@ from torch import Tensor
 
 from rft.config import Config, OptimSettings
 from rft.methods.algorithm import Algorithm, MaskedPlan
-from rft.methods.base import LOG_RATIO_LIMIT, Rollout, Tokens, group_advantages
+from rft.methods.base import LOG_RATIO_LIMIT, Rollout, Tokens
 from rft.policy import Policy, Response
 from rft.scoring import TokenScores
 from rft.training.optimizer import Optimizer
-from rft.training.trace import Trace
 
 
 @dataclass(frozen=True)
@@ -32,94 +33,133 @@ class Batch:
     importance: Tensor | None = None
     """[T]: a further weight, for a sampler whose distribution is not quite the policy's."""
 
+    @functools.cached_property
+    def starts(self) -> list[int]:
+        """Where each response begins among the T tokens, and then T."""
+        return [0, *itertools.accumulate(len(response.tokens) for response in self.responses)]
+
+    def span(self, rows: Sequence[int]) -> slice:
+        """The tokens of consecutive responses."""
+        return slice(self.starts[rows[0]], self.starts[rows[-1] + 1])
+
+    def index(self, rows: Iterable[int]) -> Tensor:
+        """The places of any responses' tokens."""
+        return torch.from_numpy(np.concatenate([np.arange(self.starts[row], self.starts[row + 1]) for row in rows]))
+
 
 @dataclass(frozen=True)
-class LossGradient:
-    """The derivative of one update's loss by each token's scores. Each is [T], and 0 outside this rank's passes."""
+class Trace:
+    """What one update's loss made of its tokens, for the metrics and for observers.
 
+    Each tensor is [M], the same on every rank, and 0 for a response that needed no pass.
+    """
+
+    span: slice
+    """Which of the T tokens they are."""
+    weight: Tensor
+    log_ratio: Tensor
+    s_centred: Tensor
+    loss: Tensor
+    """The method's, times the weight."""
+    clipped: Tensor
     by_logp: Tensor
+    """The derivative of that loss by the token's log p. The next two are by its H and its E[S]."""
     by_entropy: Tensor
     by_expected_s: Tensor
+    kl: Tensor
     kl_by_logp: Tensor
-    """The KL penalty's, which `by_logp` leaves out."""
+    """The weighted KL penalty's derivative, which `by_logp` leaves out."""
 
 
+@dataclass
 class Updater:
-    def __init__(
-        self, policy: Policy, reference: Policy | None, optimizer: Optimizer, algorithm: Algorithm, config: Config
-    ) -> None:
-        self.policy, self.reference, self.optimizer = policy, reference, optimizer
-        self.algorithm, self.config = algorithm, config
+    policy: Policy
+    reference: Policy | None
+    """The initial model, if there is a KL penalty."""
+    optimizer: Optimizer
+    algorithm: Algorithm
+    config: Config
 
-    def update(
-        self, batch: Batch, observe: Callable[[LossGradient], None] | None = None
-    ) -> tuple[dict[str, float], Trace]:
-        """`observe` is called in each update, when the weights have their gradient and have not yet moved."""
+    def update(self, batch: Batch, on_gradient: Sequence[Callable[[Trace], None]] = ()) -> dict[str, float]:
         optim, rollout = self.config.optim, batch.rollout
         lr = self.optimizer.set_step(rollout.step, rollout.steps)
         if self.policy.ranks.size > 1:
             self.algorithm.rehearse(rollout, batch.selection)
-        trace = Trace.empty(len(rollout.logp))
-        grad_norms = []
+        losses, grad_norms, clipped, kl = [], [], 0.0, 0.0
         for number, minibatch in enumerate(minibatches(len(batch.responses), optim)):
-            gradient = self.accumulate_gradient(batch, minibatch, trace, on_policy=number == 0)
-            if observe:
-                observe(gradient)
+            trace = self.accumulate_gradient(batch, minibatch, on_policy=number == 0)
+            for observe in on_gradient:
+                observe(trace)
             grad_norms.append(self.optimizer.apply())
+            losses.append((trace.loss + optim.kl * trace.weight * trace.kl).sum().item())
+            clipped += trace.clipped.sum().item()
+            kl += trace.kl.sum().item()
 
-        trace = trace.summed_over(self.policy.ranks)
-        trace.predicted.mul_(lr)
-        return self._metrics(batch, trace, grad_norms, lr), trace
+        visits = len(rollout.logp) * optim.epochs
+        metrics = {
+            "loss": sum(losses) / optim.updates,
+            "grad_norm": fmean(grad_norms),
+            "lr": lr,
+            "skipped_updates": 0,  # a gradient that is not finite ends the run
+            "clip_frac": clipped / visits,
+            "dropped_frac": (~batch.selection.kept).float().mean().item(),
+        }
+        if self.reference is not None:
+            metrics["kl"] = kl / visits
+        return metrics
 
-    def accumulate_gradient(self, batch: Batch, minibatch: np.ndarray, trace: Trace, on_policy: bool) -> LossGradient:
+    def accumulate_gradient(self, batch: Batch, minibatch: Sequence[int], on_policy: bool) -> Trace:
         """Backpropagates one update's loss, over the consecutive responses that `minibatch` numbers."""
-        rollout, settings = batch.rollout, self.config.rollout
-        starts = [0, *itertools.accumulate(len(response.tokens) for response in batch.responses)]
-        span = slice(starts[minibatch[0]], starts[minibatch[-1] + 1])  # M of the T tokens
+        settings, span = self.config.rollout, batch.span(minibatch)
         if self.algorithm.reselects and not (on_policy and len(minibatch) == len(batch.responses)):
+            # The method chooses its tokens again, from this update's responses under the current weights.
             current = self.policy.score([batch.responses[row] for row in minibatch], settings.temperature)
             with torch.no_grad():
-                tokens = _detached_tokens(batch, torch.arange(span.start, span.stop), current, on_policy)
+                tokens = _detached_tokens(batch, batch.index(minibatch), current, on_policy)
                 self.algorithm.reselect(batch.selection, tokens, span)
-        weights = self.algorithm.weights(batch.selection, rollout.response, span, settings.max_new_tokens)  # [M]
+
+        # A token's weight is its masks over the denominator of the whole minibatch.
+        weights = self.algorithm.weights(batch.selection, batch.rollout.response, span, settings.max_new_tokens)  # [M]
         if batch.importance is not None:
             weights = weights * batch.importance[span]
         rows = self._rows_with_gradient(batch, span, weights)
         reference_logps = self._reference_logps(batch, rows)
-        grpo_advantage = rollout.per_token(group_advantages(rollout.rewards))  # [T]
-        by_scores, kl_by_logp = torch.zeros(3, len(rollout.logp)), torch.zeros(len(rollout.logp))
+        traced = torch.zeros(len(fields(Trace)) - 1, len(weights))  # [Trace's tensors, M]
 
         for micro_batch, scores in self.policy.passes(batch.responses, rows, settings.temperature):
-            index = torch.cat([torch.arange(starts[row], starts[row + 1]) for row in micro_batch])  # [t], into [T]
+            index = batch.index(micro_batch)  # [t], into [T]
             weight = weights[index - span.start].float()  # [t]
 
-            # From the loss back to three scores a token, where the graph is cut so that their gradients show.
+            # From the loss back to three scores a token. The graph is cut there, so that their gradients show.
             tokens = _detached_tokens(batch, index, scores, on_policy)
             leaves = tokens.logp, tokens.entropy, tokens.expected_s  # [t] each
             loss = self.algorithm.loss(tokens)
-            (weight * loss.value).sum().backward()
-            by_scores[:, index] = torch.stack([_gradient_or_zero(leaf) for leaf in leaves])
-            trace.record(index, tokens, loss, weight, by_scores[:, index], grpo_advantage[index].float())
+            weighted = weight * loss.value
+            weighted.sum().backward()
+            by_scores = torch.stack([_gradient_or_zero(leaf) for leaf in leaves])  # [3, t]
+            kl = torch.zeros(len(index))
             if reference_logps is not None:
-                kl = k3(tokens.logp, reference_logps.pop(0))  # [t]
-                penalty = self.config.optim.kl * weight * kl
-                penalty.sum().backward()
-                kl_by_logp[index] = _gradient_or_zero(tokens.logp) - by_scores[0, index]
-                trace.loss[index] += penalty.detach()
-                trace.kl[index] += kl.detach()
+                kl = k3(tokens.logp, reference_logps.pop(0))
+                (self.config.optim.kl * weight * kl).sum().backward()
 
             # From the scores back to the model's weights.
             pairs = zip(scores, leaves, strict=True)
             used = [(score, leaf.grad.to(score.device)) for score, leaf in pairs if leaf.grad is not None]
             torch.autograd.backward([score for score, _ in used], [gradient for _, gradient in used])
-        return LossGradient(by_scores[0], by_scores[1], by_scores[2], kl_by_logp)
+
+            with torch.no_grad():
+                clipped = torch.zeros(len(index)) if loss.clipped is None else loss.clipped & (weight != 0)
+                kl_by_logp = _gradient_or_zero(tokens.logp) - by_scores[0]
+                columns = weight, tokens.log_ratio, tokens.s_centred, weighted, clipped, *by_scores, kl, kl_by_logp
+                traced[:, index - span.start] = torch.stack(columns).float()
+        return Trace(span, *self.policy.ranks.sum(traced))
 
     def _rows_with_gradient(self, batch: Batch, span: slice, weights: Tensor) -> list[int]:
-        """The responses of a minibatch that need a pass."""
+        """The responses of a minibatch that need a pass. Late in a run, most groups have no advantage."""
         needed = weights != 0  # [M]
-        if self.algorithm.method.skips_zero_advantage and self.reference is None:
+        if self.algorithm.skips_zero_advantage and self.reference is None:
             needed &= batch.selection.plan.advantage[span] != 0
-        return batch.rollout.response[span][needed].unique().tolist()
+        return batch.rollout.response[span][needed].unique_consecutive().tolist()
 
     @torch.no_grad()
     def _reference_logps(self, batch: Batch, rows: list[int]) -> list[Tensor] | None:
@@ -129,27 +169,11 @@ class Updater:
         passes = self.reference.passes(batch.responses, rows, self.config.rollout.temperature)
         return [scores.logp.cpu() for _, scores in passes]
 
-    def _metrics(self, batch: Batch, trace: Trace, grad_norms: list[float], lr: float) -> dict[str, float]:
-        optim = self.config.optim
-        dropped = ~batch.selection.kept
-        touched = (trace.touched > 0) | (dropped & (batch.selection.plan.advantage != 0))
-        metrics = {
-            "loss": trace.loss.sum().item() / optim.updates,
-            "grad_norm": sum(grad_norms) / len(grad_norms),
-            "lr": lr,
-            "skipped_updates": 0,  # for the first release's readers: a gradient that is not finite now ends the run
-            "clip_frac": trace.clipped.mean().item() / optim.epochs,
-            "dropped_frac": dropped.float().mean().item(),
-            "touched_frac": touched.float().mean().item(),
-        }
-        if self.reference is not None:
-            metrics["kl"] = trace.kl.mean().item() / optim.epochs
-        return metrics
 
-
-def minibatches(responses: int, optim: OptimSettings) -> list[np.ndarray]:
+def minibatches(responses: int, optim: OptimSettings) -> list[list[int]]:
     """The numbers of each update's responses."""
-    return np.array_split(np.arange(responses), optim.updates // optim.epochs) * optim.epochs
+    parts = np.array_split(np.arange(responses), optim.updates // optim.epochs)
+    return [part.tolist() for part in parts] * optim.epochs
 
 
 def k3(logp: Tensor, reference_logp: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 import itertools
 import math
 
-from rft.why.books import Tables
+from rft.why.totals import Tables
 
 MOST_SPANS = 32
 # In standard errors. Under the first, the spans that the reward ignores rarely stray out; the second asks for a span
@@ -11,11 +11,8 @@ MOST_SPANS = 32
 IGNORED_BELOW, MATTERS_ABOVE = 3.5, 6.0
 
 
-def span_width(table: dict[str, float]) -> int:
-    return math.ceil(len(table) / MOST_SPANS) or 1
-
-
-def in_spans(table: dict[str, float], width: int) -> dict[range, float]:
+def in_spans(table: dict[str, float]) -> dict[range, float]:
+    width = math.ceil(len(table) / MOST_SPANS)
     sums: dict[range, float] = {}
     for position, value in table.items():
         start = int(position) // width * width
@@ -26,8 +23,7 @@ def in_spans(table: dict[str, float], width: int) -> dict[range, float]:
 
 def ignored_by_reward(evidence: Tables) -> list[int]:
     """The positions where the advantage shows no covariance with the sampled token's log p, while others show one."""
-    width = span_width(evidence["tokens"])
-    sums, variances = (in_spans(evidence[name], width) for name in ("agreement", "variance"))
+    sums, variances = in_spans(evidence["agreement"]), in_spans(evidence["variance"])
     scores = {span: abs(total) / math.sqrt(variances[span] or math.inf) for span, total in sums.items()}
     if max(scores.values()) < MATTERS_ABOVE:
         return []

@@ -8,18 +8,19 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from rft.api import open_trainer
 from rft.config import Config
-from rft.distributed import Ranks, join_ranks
+from rft.distributed import join_ranks
 from rft.errors import UserError
-from rft.plugins import plugin_digests
+from rft.instruments import Attribution
+from rft.monitors import ProgressBar
 from rft.presets import load_config
 from rft.run.checkpoints import load_checkpoint
 from rft.run.folder import checkpoints_of, step_of
-from rft.training.breakdown import write_breakdown
-from rft.training.build import load_data, open_trainer
-from rft.training.progress import progress_bar
-from rft.training.trainer import Trainer
-from rft.why.books import StoredRun
+from rft.run.stored import changed_code, changed_data, changed_model, code_of
+from rft.training.build import load_data
+from rft.training.resume import identify_model
+from rft.why.totals import StoredRun
 
 log = logging.getLogger(__name__)
 
@@ -33,42 +34,37 @@ def replay(gaps: Sequence[tuple[StoredRun, list[int]]], probes: int | None) -> N
     """Each run with the steps to attribute. A run that has probes keeps them. With several ranks, each calls it."""
     first = gaps[0][0].config
     for_new = probes or min(max(first.rollout.prompts, FEWEST_PROBES), MOST_PROBES)
-    counts = [run.stored_probes() or for_new for run, _ in gaps]
-    with join_ranks(first.compute) as ranks:
-        for (run, wanted), count in zip(gaps, counts, strict=True):
-            changes = {"ledger": {"every": 0, "probes": count}, "data.eval": [], "out": str(run.path)}
+    with join_ranks(first.compute):
+        for run, wanted in gaps:
+            ledger = {"every": 0, "probes": run.stored_probes() or for_new}
+            changes = {"ledger": ledger, "data.eval": [], "out": str(run.path)}
             try:
-                _replay(run, load_config(None, run.config.model_dump(mode="json"), changes), set(wanted), ranks)
+                if wanted:
+                    _replay(run, load_config(None, run.config.model_dump(mode="json"), changes), set(wanted))
             except UserError as error:
                 raise UserError(f"cannot replay {run.path}: {error}") from error
 
 
-def _replay(run: StoredRun, config: Config, wanted: set[int], ranks: Ranks) -> None:
-    saved = {step_of(path): path for path in checkpoints_of(run.path)}
+def _replay(run: StoredRun, config: Config, wanted: set[int]) -> None:
+    saved = {} if run.record.get("optimizer_dropped") else {step_of(path): path for path in checkpoints_of(run.path)}
     route = _route(wanted, set(saved))
-    if ranks.leader:
-        _announce(run, route, wanted)
+    _announce(run, route, wanted)
     with ExitStack() as held:
         try:
-            trainer = held.enter_context(open_trainer(config))
+            trainer = held.enter_context(open_trainer(config, [ProgressBar(len(route))]))
         except UserError as error:
             paths = f"Paths in {run.path / 'config.yaml'} count from where `rft train` was run"
             raise UserError(f"{error}\n{paths}: run this there, or mend them") from error
-        show = held.enter_context(progress_bar(config.model_copy(update={"steps": len(route)}), 0, ranks.leader))
-        probes = trainer.probes
-        for done, step in enumerate(route, start=1):
-            if step - 1 in saved:
-                trainer.load_state_dict(load_checkpoint(saved[step - 1], trainer.tensors(), ranks))
-            elif step == 1 and config.init_from:
+        for number in route:
+            if number - 1 in saved:
+                trainer.load_state_dict(load_checkpoint(saved[number - 1], trainer.tensors(), trainer.policy.ranks))
+            elif number == 1 and config.init_from:
                 trainer.branch_from(_parent(run))
-            trainer.probes = probes if step in wanted else None
-            result = trainer.step(step)
-            _check(run, trainer, result.metrics)
-            ranks.on_leader(lambda: write_breakdown(run.path, result, trainer.collector.codec))  # noqa: B023
-            if ranks.leader:
-                show(result.metrics | {"step": done})
-    if ranks.leader:
-        log.info(f"the replay matched the logged metrics at every step, and is kept in {run.path / 'why'}")
+            trainer.observer(Attribution).every = int(number in wanted)
+            step = trainer.step(number)
+            _check(run, config, step.metrics)
+            trainer.report(step)
+    log.info(f"the replay matched the logged metrics at every step, and is kept in {run.path / 'why'}")
 
 
 def _route(wanted: set[int], saved: set[int]) -> list[int]:
@@ -94,12 +90,13 @@ def _announce(run: StoredRun, route: list[int], wanted: set[int]) -> None:
 
 
 def _parent(run: StoredRun) -> Path:
-    if not (parent := Path(run.record.get("parent") or str(run.config.init_from))).is_dir():
+    parent = Path(run.record.get("parent") or str(run.config.init_from))
+    if not parent.is_dir():
         raise UserError(f"it began at {parent}, which is gone. Give a --from that follows one of its own checkpoints")
     return parent
 
 
-def _check(run: StoredRun, trainer: Trainer, replayed: dict[str, Any]) -> None:
+def _check(run: StoredRun, config: Config, replayed: dict[str, Any]) -> None:
     step = replayed["step"]
     if step not in run.metrics:
         raise UserError(f"metrics.jsonl lacks step {step} to check the replay against")
@@ -108,18 +105,16 @@ def _check(run: StoredRun, trainer: Trainer, replayed: dict[str, Any]) -> None:
         if logged is not None and not math.isclose(replayed[key], logged, rel_tol=TOLERANCE, abs_tol=1e-7):
             raise UserError(
                 f"at step {step}, {key} is {replayed[key]:.6g} and the run logged {logged:.6g}. "
-                f"{_likely_cause(run, trainer.config)}.\nAny earlier steps are kept. To attribute a like run as it "
-                f"trains: rft train {run.path / 'config.yaml'} ledger.probes={trainer.config.ledger.probes} out=NEW"
+                f"{_likely_cause(run, config)}.\nAny earlier steps are kept. To attribute a like run as it "
+                f"trains: rft train {run.path / 'config.yaml'} ledger.probes={config.ledger.probes} out=NEW"
             )
 
 
 def _likely_cause(run: StoredRun, config: Config) -> str:
-    then = run.record.get("plugins", {})
-    changed = [spec for spec, digest in plugin_digests(then).items() if digest != then[spec]]
-    if run.record.get("data", {}).get("train", {}).get("fingerprint") != load_data(config).train.fingerprint:
-        changed.append(config.data.train)
-    if changed:
-        return f"Since the run, there have been changes to {', '.join(changed)}"
+    changes = changed_code(run.record, code_of(config)) | changed_model(run.record, identify_model(config))
+    changes |= changed_data(run.record, {"train": load_data(config).describe()["train"]})
+    if changes:
+        return f"Since the run: {'; '.join(changes.values())}"
     return (
         "A replay needs the same model, a reward that repeats itself, and the same rounding: "
         "the same device, threads and number of ranks, and kernels that are deterministic"

@@ -2,6 +2,7 @@ import json
 import shutil
 
 import pytest
+import rewards
 import torch
 import transformers
 import yaml
@@ -12,7 +13,13 @@ from analysis.runs import load_runs
 from rft import UserError, load_config, train
 from rft.run.folder import checkpoints_of, read_record
 
-SETTINGS = {"checkpoint": {"every": 1, "keep": 3}, "data.eval": "countdown_test", "eval.limit": 5}
+RIGHT_OR_WRONG = f"{rewards.__file__}:starts_odd"
+SETTINGS = {
+    "checkpoint": {"every": 1, "keep": 3},
+    "data.eval": "countdown_test",
+    "eval.limit": 5,
+    "correct": RIGHT_OR_WRONG,
+}
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +29,7 @@ def finished(tiny_model, tmp_path_factory):
 
 @pytest.fixture
 def run(finished, tmp_path):
-    return shutil.copytree(finished, tmp_path / "moved")
+    return shutil.copytree(finished, tmp_path / "moved", symlinks=True)
 
 
 def contents(run):
@@ -47,7 +54,7 @@ def test_what_a_finished_run_holds(finished, tiny_model):
 
 def test_the_first_weights_scores_start_the_curve(tiny_model, tmp_path):
     (tmp_path / "reward.py").write_text("def short(completion, answer): return float(len(completion) % 2)")
-    settings = {"reward": f"{tmp_path}/reward.py:short", "steps": 2, "eval.every": 1}
+    settings = {"reward": f"{tmp_path}/reward.py:short", "correct": None, "steps": 2, "eval.every": 1}
     run = train(tiny_config(tiny_model, tmp_path / "run", SETTINGS, settings)).folder
     counts = [json.loads(path.read_text())["correct"] for path in sorted(run.glob("evals/*/countdown_test.json"))]
     curve = load_runs([run])[0].series("eval/countdown_test/avg@8")
@@ -82,6 +89,8 @@ def test_running_a_finished_run_again_touches_nothing(run, tiny_model):
         ("optim.lr=0.5", r"optim\.lr: 0\.003 there, 0\.5 now"),
         ("method.name=dr_grpo", r"method\.name: 'grpo' there, 'dr_grpo' now"),
         ("method.filters=[clip_b]", r"method\.filters"),
+        ("method.advantage=maxrl", r"method\.advantage\.name: None there, 'maxrl' now"),
+        ("method.clip_high=0.3", r"method\.clip_high: 0\.2 there, 0\.3 now"),
         ("steps=2", r"steps: 4 there, 2 now"),
         ("data.train=sums_dev", r"data\.train: countdown_dev .* there, sums_dev .* now"),
     ],
@@ -148,7 +157,7 @@ def test_a_finished_run_without_its_last_checkpoint_is_not_trained_over(run, tin
     assert contents(run) == before
 
 
-def test_a_users_method_is_checked_early_and_watched_for_edits(tiny_model, tmp_path, caplog):
+def test_a_users_method_is_checked_early_and_can_be_mended(tiny_model, tmp_path):
     code = """import numpy, rft
 class Mine(rft.GRPO):
     def plan(self, rollout):
@@ -163,7 +172,6 @@ class Mine(rft.GRPO):
     assert [row["mine"] for row in read_metrics(run)] == [pytest.approx(read_metrics(run)[0]["entropy"])]
     file.write_text(code.format("1.5"))
     assert train(config).step == 4
-    assert "mine.py:Mine has changed" in caplog.text
 
 
 def test_foreign_folders_and_newer_formats_are_left_alone(run, tiny_model, tmp_path):
@@ -180,4 +188,8 @@ def test_long_prompts_are_counted_and_left_out(tiny_model, tmp_path, caplog):
     settings = {"data.train": str(tmp_path / "data.csv"), "data.max_prompt_tokens": 5}
     run = train(tiny_config(tiny_model, tmp_path / "run", settings)).folder
     assert "1 of the 2 prompts" in caplog.text
+    (tmp_path / "data.csv").write_text("question,answer\n" + "".join(f"{'1 + ' * n}1,{n}\n" for n in range(8)))
+    with pytest.raises(UserError, match=r"5 of the 8 prompts .* set data\.max_too_long=1"):
+        train(tiny_config(tiny_model, tmp_path / "most", settings))
+    assert train(tiny_config(tiny_model, tmp_path / "most", settings, "data.max_too_long=1", "steps=1")).step == 1
     assert "1 + 1 + 1" not in "".join(json.loads(line)["prompt"] for line in next(run.glob("samples/*")).open())

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import struct
 
 import psutil
@@ -9,7 +10,7 @@ import pytest
 from tiny import read_metrics, tiny_config
 
 import rft
-from rft.run.wandb import Mirror
+from rft.run.wandb import Mirror, mirror_scores
 
 wandb = pytest.importorskip("wandb")
 
@@ -62,8 +63,16 @@ def test_a_resumed_run_is_one_wandb_run_with_every_step_once(tmp_path, tiny_mode
     recorded = read_metrics(moved, times=True)
     assert [{key: row[key] for key in ours} for row, ours in zip(rows, recorded, strict=True)] == recorded
 
-    with Mirror(tiny_config(tiny_model, run, MIRRORED), [], enabled=True) as mirror:
-        assert mirror.run.id != first.run_id
+    mirror_scores(moved, 2, {"eval/default/unseen/avg@8": 0.5})
+    third, rows = read_latest_launch(moved)
+    assert third.run_id == first.run_id
+    assert [(row["step"], row["eval/default/unseen/avg@8"]) for row in rows if "eval/default/unseen/avg@8" in row] == [
+        (2, 0.5)
+    ]
+
+    copy = shutil.copytree(moved, run, symlinks=True)
+    rft.train(tiny_config(tiny_model, copy, "steps=5"))
+    assert read_latest_launch(copy)[0].run_id != first.run_id
 
 
 def test_training_goes_on_when_wandb_refuses_to_start(tmp_path, tiny_model):
@@ -74,9 +83,10 @@ def test_training_goes_on_when_wandb_refuses_to_start(tmp_path, tiny_model):
 
 def test_the_death_of_wandbs_process_only_warns(tmp_path, tiny_model, caplog):
     before = psutil.Process().children()
-    with Mirror(tiny_config(tiny_model, tmp_path / "run", MIRRORED), [], enabled=True) as mirror:
-        (service,) = (p for p in psutil.Process().children() if p not in before and "wandb" in p.name())
-        service.kill()
-        for step in range(1, 4):
-            mirror.log({"step": step})
+    mirror = Mirror(tmp_path, tiny_config(tiny_model, tmp_path, MIRRORED))
+    (service,) = (p for p in psutil.Process().children() if p not in before and "wandb" in p.name())
+    service.kill()
+    for step in range(1, 4):
+        mirror.log({"step": step})
+    mirror.close()
     assert "wandb failed" in caplog.text

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from parts import watched
 from rewards import odd_share
 
-from rft import Config, signals, train
+from rft import Config, train
 from rft.data import Problem
 from rft.files import write_json
+from rft.instruments import Attribution
 from rft.methods import GRPO, build_algorithm
 from rft.policy import Response
 from rft.policy.policy import local_shard, unsharded
@@ -54,7 +56,7 @@ def given_steps(config, method, rollout, steps, ranks):
     for name, tensor in trainer.tensors().items():
         local_shard(tensor).copy_(start[name])
     algorithm = trainer.updater.algorithm = build_algorithm(method)
-    trainer = replace(trainer, algorithm=algorithm, collector=rollout)
+    trainer = replace(watched(trainer), algorithm=algorithm, collector=rollout)
     results = [trainer.step(step + 1) for step in range(steps)]
     rows = [result.metrics for result in results]
 
@@ -64,7 +66,7 @@ def given_steps(config, method, rollout, steps, ranks):
 
     return {
         "metrics": [{key: value for key, value in row.items() if not key.startswith("time/")} for row in rows],
-        "shares": results[-1].shares,
+        "shares": trainer.observer(Attribution).shares if config.ledger.probes else None,
         "state": algorithm.state_dict(),
         "weights": flat("weight/"),
         "gradients": flat("exp_avg/"),
@@ -83,7 +85,6 @@ def run(config, ranks, mishap="", fault=""):
     """`mishap` strikes rank 1 in `eventful_reward`, and `fault` in faults.py."""
     os.environ["MISHAP"] = mishap if ranks.rank == 1 else ""
     os.environ["FAULT"] = fault if ranks.rank == 1 else ""
-    signals.PATIENCE_S = 0.05 if fault else 60
     # The launcher signals the ranks one after the other, and the second may have stopped by then.
     signal.signal(signal.SIGTERM, signal.SIG_IGN if mishap == "signal the launcher" else signal.SIG_DFL)
     return train(config)

@@ -1,31 +1,25 @@
-"""GRPO and `odd_share`, with the fault that $FAULT names: `loss at 4`, or `sleep after 2` for step 2's evaluation."""
+"""GRPO, with the fault that $FAULT names, such as `loss at 4`."""
 
 import contextlib
 import inspect
 import logging
 import math
 import os
-import re
 import signal
-import time
 from dataclasses import replace
 from pathlib import Path
 
-from rewards import odd_share
-
 import rft
 from rft.training.trainer import Trainer
-
-PHASES = {"at": Trainer.step.__code__, "after": Trainer.evaluate.__code__}
 
 
 def planted():
     """The fault that is due now, if any, and the trainer, which is found on the stack."""
     frame = inspect.currentframe()
     if fault := os.environ.get("FAULT"):
-        kind, phase, step = fault.rsplit(" ", 2)
+        kind, _, step = fault.rsplit(" ", 2)
         while frame := frame.f_back:
-            if frame.f_code is PHASES[phase] and frame.f_locals["step"] == int(step):
+            if frame.f_code is Trainer.step.__code__ and frame.f_locals["number"] == int(step):
                 return kind, frame.f_locals["self"]
     return None, None
 
@@ -67,24 +61,3 @@ def warn_twice(path):
             logging.getLogger("rft").warning(message)
         if "second" in opened_before.read():
             logging.getLogger("rft").warning("same file")
-
-
-def reward(completion, answer):
-    kind, _ = planted()
-    if kind in ("sleep", "spin", "catch", "retry"):
-        os.kill(os.getpid(), signal.SIGTERM)
-    match kind:
-        case "sleep":
-            time.sleep(1000)
-        case "spin":  # in C, with the GIL
-            re.match("(a+)+b", "a" * 99)
-        case "catch":
-            with contextlib.suppress(BaseException):
-                time.sleep(1000)
-        case "retry":
-            while True:
-                try:
-                    time.sleep(1000)
-                except BaseException:
-                    time.sleep(1)
-    return odd_share(completion, answer)

@@ -7,14 +7,15 @@ import torch
 import transformers
 from tiny import tiny_config
 
+from rft.api import measuring
 from rft.config import ComputeSettings
 from rft.distributed import Ranks
 from rft.methods import build_algorithm
 from rft.methods.base import Rollout
+from rft.monitors import Touched
 from rft.policy import Response, load_policy
 from rft.reward import Rewards
 from rft.training.build import build_trainer, load_data
-from rft.training.trace import Trace
 from rft.training.update import Batch
 
 CPU = Ranks(torch.device("cpu"))
@@ -31,7 +32,15 @@ def plain_model(folder):
 
 def trainer_of(model, *overrides):
     config = tiny_config(model, "unused", *overrides)
-    return build_trainer(config, build_algorithm(config.method), load_data(config), Rewards.of_run(config), CPU)
+    trainer = build_trainer(config, build_algorithm(config.method), load_data(config), Rewards.of_run(config), CPU)
+    return watched(trainer)
+
+
+def watched(trainer):
+    trainer.observers = measuring(trainer.config)
+    for observer in trainer.observers:
+        observer.start(trainer)
+    return trainer
 
 
 def plain_scores(model, responses, temperature=1.0):
@@ -71,9 +80,12 @@ def gradient_of(trainer, responses, rollout, on_policy=False, eligible=None):
     eligible = torch.ones(len(rollout.logp), dtype=torch.bool) if eligible is None else eligible
     torch.manual_seed(0)
     selection = trainer.updater.algorithm.select(rollout, eligible)
-    trace = Trace.empty(len(rollout.logp))
     batch = Batch(responses, rollout, selection)
-    trainer.updater.accumulate_gradient(batch, np.arange(len(responses)), trace, on_policy)
+    trace = trainer.updater.accumulate_gradient(batch, np.arange(len(responses)), on_policy)
+    watcher = trainer.observer(Touched)
+    watcher.before_updates(batch)
+    watcher.on_gradient(trace)
+    trace = SimpleNamespace(**vars(trace), touched=watcher.touched)
     return SimpleNamespace(gradient=flat_gradient(trainer.policy), trace=trace, selection=selection)
 
 

@@ -1,5 +1,4 @@
 import copy
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,8 +8,8 @@ from parts import distance, plain_model, plain_scores, trainer_of
 from tiny import read_metrics, read_weights, save_tiny_model, tiny_config
 
 from rft import GRPO, Filter, UserError, train
+from rft.instruments import Attribution, Probes, forward_mode
 from rft.methods.algorithm import Algorithm
-from rft.training import forward_mode
 
 PROBED = {"ledger.probes": 2, "optim.lr": 1e-4, "rollout.max_new_tokens": 4}
 
@@ -36,7 +35,9 @@ def tiny_model(tmp_path_factory):
 
 
 def use(trainer, method, *filters):
-    trainer.algorithm = trainer.updater.algorithm = Algorithm("own", method, [("own", own) for own in filters])
+    trainer.algorithm = trainer.updater.algorithm = Algorithm(
+        "own", method, method, None, [("own", own) for own in filters]
+    )
 
 
 def flat(tensors):
@@ -67,6 +68,7 @@ def test_each_share_is_the_token_s_own_backward_pass_dotted_with_the_entropy_gra
     adamw = torch.optim.AdamW(model.parameters())
     adamw.load_state_dict(copy.deepcopy(trainer.optimizer.adamw.state_dict()))
     step = trainer.step(2)
+    shares = trainer.observer(Attribution).shares
     assert step.metrics["clip_frac"] > 0 and step.metrics["grad_norm"] > 0.5
 
     responses, advantage = step.batch.responses, step.batch.selection.plan.advantage
@@ -88,13 +90,13 @@ def test_each_share_is_the_token_s_own_backward_pass_dotted_with_the_entropy_gra
         rate, end = rate_and_resting_point(model, adamw)
         for node, node_weight in zip(*np.polynomial.legendre.leggauss(2), strict=True):
             torch.nn.utils.vector_to_parameters(start.lerp(end, (1 + node) / 2), elsewhere.parameters())
-            of_entropy = gradient(plain_scores(elsewhere, step.shares.before.responses, 0.8)[1].mean(), elsewhere)
+            of_entropy = gradient(plain_scores(elsewhere, shares.before.responses, 0.8)[1].mean(), elsewhere)
             expected -= node_weight / 2 * scale * (own @ (rate * of_entropy)).view(3, -1)
 
-    assert distance(step.shares.tokens, expected[0]) < 2e-3
-    assert distance(step.shares.entropy_term, expected[1]) < 2e-3
-    assert step.shares.source["kl"] == pytest.approx(expected[2].sum().item(), rel=5e-3)
-    assert step.shares.tokens[1] == 0
+    assert distance(shares.tokens, expected[0]) < 2e-3
+    assert distance(shares.entropy_term, expected[1]) < 2e-3
+    assert shares.source["kl"] == pytest.approx(expected[2].sum().item(), rel=5e-3)
+    assert shares.tokens[1] == 0
 
 
 def settled(trainer):
@@ -104,10 +106,15 @@ def settled(trainer):
     return trainer
 
 
+def shares_of(trainer, step):
+    trainer.step(step)
+    return trainer.observer(Attribution).shares
+
+
 def second_step(model, *settings):
     trainer = trainer_of(model, PROBED, *settings)
     trainer.step(1)
-    return trainer.step(2).shares
+    return shares_of(trainer, 2)
 
 
 def test_shares_do_not_depend_on_how_the_passes_are_laid_out(tiny_model, monkeypatch):
@@ -143,7 +150,7 @@ def test_little_is_left_unexplained(tiny_model, settings, source):
 def test_what_is_unexplained_shrinks_faster_than_the_cube_of_the_step(tiny_model):
     def unexplained(lr):
         trainer = trainer_of(tiny_model, PROBED, {"optim": {"lr": lr, "betas": [0, 0.999]}})
-        return abs(trainer.step(1).shares.source["unexplained"])
+        return abs(shares_of(trainer, 1).source["unexplained"])
 
     assert unexplained(8e-3) > 10 * unexplained(4e-3)
 
@@ -151,8 +158,8 @@ def test_what_is_unexplained_shrinks_faster_than_the_cube_of_the_step(tiny_model
 def test_bf16_gives_nearly_the_same_shares(tiny_model):
     """On the same responses, and with second moments that have settled."""
     exact, rounded = (settled(trainer_of(tiny_model, PROBED, f"compute.precision={name}")) for name in ("fp32", "bf16"))
-    rounded.collector, rounded.probes.sampler = exact.collector, exact.probes.sampler
-    assert distance(rounded.step(1).shares.tokens, exact.step(1).shares.tokens) < 0.1
+    rounded.collector, rounded.observer(Probes).sampler = exact.collector, exact.collector.sampler
+    assert distance(shares_of(rounded, 1).tokens, shares_of(exact, 1).tokens) < 0.1
 
 
 @pytest.mark.parametrize(
@@ -164,7 +171,7 @@ def test_bf16_gives_nearly_the_same_shares(tiny_model):
         ("qwen3_moe", {"num_experts": 4, "num_experts_per_tok": 4, "moe_intermediate_size": 16}),
     ],
 )
-def test_other_architectures_close_their_books(tmp_path, architecture, changes):
+def test_other_architectures_leave_little_unexplained(tmp_path, architecture, changes):
     source = second_step(save_tiny_model(tmp_path, architecture, **changes), "optim.betas=[0, 0.999]").source
     assert abs(source["unexplained"]) < 0.03 * abs(source["tokens"])
 
@@ -189,14 +196,15 @@ def test_dropping_the_tokens_that_lower_entropy_most_takes_their_share_away(tiny
     trainer = trainer_of(tiny_model, PROBED, {"optim": {"lr": 1e-5, "betas": [0, 0.999], "grad_clip": 0}})
     settled(trainer)
     start = copy.deepcopy(trainer.optimizer.tensors())
-    first = trainer.step(1).shares
+    first = shares_of(trainer, 1)
     dropped = first.tokens.argsort()[: round(0.02 * len(first.tokens))]
     for name, tensor in trainer.optimizer.tensors().items():
         tensor.copy_(start[name])
     trainer.stream.position = 0
     use(trainer, GRPO(), Without(dropped=dropped.tolist()))
     model = plain_model(tiny_model)
-    replace(trainer, probes=None).step(1)
+    trainer.observers = []
+    trainer.step(1)
     model.load_state_dict(trainer.policy.model.state_dict())
     change = plain_scores(model, first.before.responses)[1].mean().item() - first.before.entropy.mean()
     difference = change - (first.measured - first.source["prefixes"])
@@ -207,7 +215,12 @@ def test_attribution_leaves_training_bit_identical(tiny_model, tmp_path):
     settings = {"optim": {"updates": 2, "kl": 0.1}, "method": {"name": "clip_cov", "share": 0.1, "low": 0}}
     runs = [
         train(
-            tiny_config(tiny_model, tmp_path / str(probes), settings, {"ledger": {"every": 2, "probes": probes}})
+            tiny_config(
+                tiny_model,
+                tmp_path / str(probes),
+                settings,
+                {"ledger": {"every": 2, "probes": probes, "own_batch": True}},
+            )
         ).folder
         for probes in (0, 2)
     ]

@@ -7,30 +7,24 @@ import os
 import random
 import resource
 import shutil
-import signal
 import subprocess
 import sys
 
 import pytest
-import torch
+import torch.distributed.checkpoint as dcp
 import yaml
 from tiny import read_metrics, read_weights, tiny_config, tiny_settings
 
-import rft.signals
 from rft import UserError, train
+from rft.api import open_trainer
 from rft.cli import main
 from rft.run.checkpoints import load_checkpoint
 from rft.run.folder import checkpoints_of, read_jsonl, read_record
-from rft.training.build import open_trainer
 
 FAULTY = __file__.replace("training/test_faults.py", "support/faults.py")
 SETTINGS = {
     "method.name": f"{FAULTY}:Faulty",
-    "reward": f"{FAULTY}:reward",
-    "correct": f"{FAULTY}:reward",
     "checkpoint": {"every": 1, "keep": 1},
-    "data.eval": "countdown_test",
-    "eval": {"every": 2, "limit": 2, "samples": 2},
 }
 
 
@@ -67,7 +61,7 @@ def resumes(go, unbroken):
         go(run)
         assert (read_metrics(run), read_weights(run)) == (read_metrics(unbroken), read_weights(unbroken))
         assert [path.name for path in checkpoints_of(run)] == ["step-000004"]
-        assert not [*run.rglob("*.partial"), *run.rglob(".reserve")]
+        assert not list(run.rglob("*.partial"))
 
     return check
 
@@ -136,12 +130,22 @@ def zero_a_block(path):
         file.write(bytes(4096))
 
 
+def change_a_weight(path):
+    places = dcp.FileSystemReader(path.parent).read_metadata().storage_data
+    place = next(place for index, place in places.items() if index.fqn == "weight/lm_head.weight")
+    content = bytearray(path.read_bytes())
+    content[place.offset + place.length // 2] ^= 1
+    path.write_bytes(content)
+
+
 @pytest.mark.parametrize(
     ("name", "damage", "checksums"),
     [
         ("__0_0.distcp", zero_a_block, True),
         ("__0_0.distcp", os.unlink, True),
         ("state.pt", os.unlink, True),
+        ("__0_0.distcp", zero_a_block, False),
+        ("__0_0.distcp", change_a_weight, False),
         ("state.pt", lambda path: path.write_bytes(b""), False),
         (".metadata", lambda path: path.write_bytes(b"junk"), False),
     ],
@@ -225,33 +229,11 @@ def small_disk(tmp_path):
         yield type(tmp_path)(f"/proc/{holder.pid}/root{tmp_path}")
 
 
-def test_a_full_disk_is_recorded_and_a_leftover_that_fills_it_is_removed(stopped, small_disk, go, resumes):
+def test_a_full_disk_is_named_and_a_leftover_that_fills_it_is_removed(stopped, small_disk, go, resumes):
     run = shutil.copytree(stopped, small_disk / "run")
     with pytest.raises(UserError, match=r"cannot write .*: No space left on device"):
         go(run, fault="full disk at 4")
-    assert read_record(run)["state"] == "failed"
-    assert "No space left" in read_record(run)["error"]
     leftover = (small_disk / "filler").rename(run / "checkpoints/.step-000004.partial")
     with contextlib.suppress(OSError), leftover.open("ab") as file:
         file.write(bytes(2**22))
     resumes(run)
-
-
-@pytest.mark.parametrize(
-    ("fault", "step"),
-    [
-        ("sleep at 2", 1),
-        ("spin at 2", 1),
-        ("catch at 2", 1),
-        ("retry at 2", 1),
-        ("sleep after 2", 2),
-        ("sleep after 4", 4),
-    ],
-)
-def test_a_hanging_reward_is_given_up_and_the_run_is_saved(tmp_path, go, resumes, monkeypatch, fault, step):
-    """`after` hangs in the step's evaluation."""
-    monkeypatch.setattr(rft.signals, "PATIENCE_S", 0.05)
-    outcome = go(tmp_path, "checkpoint.every=0", fault=fault)
-    assert (outcome.step, outcome.signal, read_record(tmp_path)["state"]) == (step, signal.SIGTERM, "stopped")
-    assert torch.load(checkpoints_of(tmp_path)[-1] / "state.pt")["step"] == step
-    resumes(tmp_path)

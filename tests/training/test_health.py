@@ -1,13 +1,14 @@
 """A method that does nothing, or too much, says so and names the setting to change."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 from tiny import save_tiny_model, tiny_config, tiny_settings
 
 from rft import UserError, train
 from rft.methods import build_algorithm
-from rft.training.health import Health
+from rft.monitors import Health
 
 
 def warnings_of(model, out, settings):
@@ -67,7 +68,10 @@ def test_warnings(tiny_model, tmp_path, settings, phrases):
 def test_a_controller_that_is_closing_in_on_its_target_is_left_in_peace(caplog):
     def check(misses):
         row = {"step": 1, "entropy": 1, "tokens": 100, "touched_frac": 1, "control/saturated": 1}
-        Health(build_algorithm({"name": "entropic"}), 100).check([row | {"control/miss": miss} for miss in misses])
+        history, health = [row | {"control/miss": miss} for miss in misses], Health()
+        algorithm = build_algorithm({"name": "entropic"})
+        health.start(SimpleNamespace(algorithm=algorithm, config=SimpleNamespace(steps=100), history=history))
+        health.on_log(None)
         return caplog.text
 
     assert check([0.7 - 0.03 * step for step in range(20)]) == ""
@@ -85,5 +89,5 @@ def test_an_oversized_bonus_is_a_runaway(tmp_path):
     "method", [{}, {"name": "clip_b", "mu": 0.2}, {"name": "steer", "target": 1, "relative": True}]
 )
 def test_a_healthy_run_has_none(tiny_model, tmp_path, method):
-    judge = tiny_settings("", "")["reward"]
-    assert warnings_of(tiny_model, tmp_path, {"method": method, "correct": judge}) == ""
+    reward = tiny_settings("", "")["reward"]
+    assert warnings_of(tiny_model, tmp_path, {"method": method, "correct": reward}) == ""

@@ -6,7 +6,10 @@ from torch.nn.functional import cross_entropy, one_hot
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from rft import train
-from rft.methods.control.actuators import entropy_penalty
+from rft.instruments import Probes
+from rft.methods.base import entropy_penalty
+
+OWN_BATCH = {"ledger": {"every": 1, "own_batch": True}}
 
 
 def entropy_of(logits):
@@ -18,7 +21,8 @@ def slope(function, size=1e-4):
 
 
 def test_an_entry_equals_finite_differences_of_a_plain_model(tiny_model):
-    trainer, model = trainer_of(tiny_model, "ledger.every=1", "optim.lr=1e-4"), plain_model(tiny_model).double()
+    trainer = trainer_of(tiny_model, OWN_BATCH, "optim.lr=1e-4")
+    model = plain_model(tiny_model).double()
     step = trainer.step(1)
     responses, advantage = step.batch.responses, step.batch.selection.plan.advantage.double()
     start, end = (parameters_to_vector(own.parameters()).detach().double() for own in (model, trainer.policy.model))
@@ -63,6 +67,27 @@ def test_the_ledger_leaves_training_bit_identical_and_its_parts_add_up(tiny_mode
     assert sum(audited[1][f"ledger/e{region}/clipped"] for region in "1234") == pytest.approx(1)
 
 
+def test_the_ledgers_totals_are_the_change_that_the_updates_really_made(tiny_model):
+    """Against the entropy of many other responses. On the step's own, the total even has the wrong sign."""
+    settings = {
+        "optim": {"lr": 1e-3, "betas": [0, 0.999]},
+        "rollout": {"prompts": 32, "samples": 2, "max_new_tokens": 3},
+    }
+    fresh, own = trainer_of(tiny_model, settings, "ledger.every=1"), trainer_of(tiny_model, settings, OWN_BATCH)
+    many = Probes(256)
+    many.start(fresh)
+    totals = torch.zeros(4, dtype=torch.float64)
+    for step in range(1, 9):
+        before = many.read(step - 1)
+        row, own_row = fresh.step(step).metrics, own.step(step).metrics
+        real = many.entropy(before.responses).mean() - before.entropy.mean()
+        totals += torch.tensor(
+            [real, row["ledger/measured"], row["ledger/predicted_param"], own_row["ledger/measured"]]
+        )
+    real, measured, predicted, on_own_batch = totals.tolist()
+    assert max(abs(measured - real), abs(predicted - real)) < abs(on_own_batch - real) / 4
+
+
 def test_when_the_weights_stand_still_all_change_is_resampling(tiny_model, tmp_path):
     first, second = read_metrics(
         train(tiny_config(tiny_model, tmp_path, "steps=2", "ledger.every=1", "optim.lr=0")).folder
@@ -83,7 +108,7 @@ def test_the_measured_response_is_what_a_small_bonus_really_does(tiny_model, gra
     for coefficient in (0, 0.02):
         trainer = trainer_of(
             tiny_model,
-            {"optim": {"lr": 1e-6, "betas": [0, 0.999], "grad_clip": grad_clip}, "ledger.every": 1},
+            OWN_BATCH | {"optim": {"lr": 1e-6, "betas": [0, 0.999], "grad_clip": grad_clip}},
         )
         for _ in range(20):
             trainer.stream.position = 4

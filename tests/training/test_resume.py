@@ -70,6 +70,7 @@ def resumes_exactly(tiny_model, tmp_path, monkeypatch):
         {"name": "entropic", "target": 0.9, "relative": True, "tau": 0.05, "ki": 0.3},
         {"name": "steer", "target": [[0, 1], [1, 0.8]], "relative": True},
         {"name": "steer", "target": 3, "actuator": "discriminator", "start": 3},
+        {"name": "track", "advantage": "maxrl"},
         {"name": "aec", "target": 9, "delta": 0.01, "limit": 1},
         {"name": "did"},
         {"name": "clip_cov", "low": 0, "share": 0.1},
@@ -128,7 +129,7 @@ def test_sigkill_at_any_moment(tiny_model, tmp_path, monkeypatch):
     run, rng, torn_saves = tmp_path / "b", random.Random(0), 0
     # Forking spares each launch its imports. The server is this test's own, since local sweeps use the global one.
     processes, server = multiprocessing.get_context("forkserver"), forkserver.ForkServer()
-    server.set_forkserver_preload(["rft.training.loop", "transformers.models.llama.modeling_llama"])
+    server.set_forkserver_preload(["rft.api", "transformers.models.llama.modeling_llama"])
     monkeypatch.setattr(forkserver, "connect_to_new_process", server.connect_to_new_process)
 
     def rows():
@@ -154,7 +155,7 @@ def test_sigkill_at_any_moment(tiny_model, tmp_path, monkeypatch):
 
     assert torn_saves
     assert files_of(run) == files_of(expected)
-    assert [path.name for path in (run / "checkpoints").iterdir()] == ["step-000024"]
+    assert {path.name for path in (run / "checkpoints").iterdir()} == {path.name for path in checkpoints_of(expected)}
 
 
 def test_the_command_holds_its_folder_and_saves_on_a_signal(tiny_model, tmp_path):

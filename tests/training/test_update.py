@@ -21,7 +21,7 @@ from rft import Loss
 from rft.methods import GRPO
 from rft.methods.base import group_advantages
 from rft.policy import Response
-from rft.training.divergence import Diverged
+from rft.training.trainer import Diverged
 from rft.training.update import k3
 
 LENGTHS, REWARDS = [1, 3, 7, 20], [[1, 0], [0, 1]]
@@ -116,7 +116,7 @@ def test_responses_without_advantage_get_no_pass_unless_the_loss_needs_them(tiny
     rollout, seen, results = rollout_for(trainer, responses, [[1, 0], [1, 1]]), [], []
     trainer.policy.register_forward_pre_hook(lambda _, arguments: seen.append(len(arguments[0])))
     for method in (GRPO(), Inherits()):
-        trainer.updater.algorithm = dataclasses.replace(trainer.algorithm, method=method)
+        trainer.updater.algorithm = dataclasses.replace(trainer.algorithm, advantage=method, objective=method)
         results.append(gradient_of(trainer, responses, rollout).gradient)
     assert seen == [2, 4]
     assert distance(*results) < 1e-5
@@ -195,5 +195,5 @@ def test_dynamic_sampling_replaces_groups_with_equal_rewards(tiny_model):
 
 
 def test_the_entropy_bonus_raises_entropy_without_any_advantage(tiny_model):
-    method = {"method.name": "entropy_bonus", "ledger.every": 1, "optim.lr": 1e-3}
+    method = {"method.name": "entropy_bonus", "ledger": {"every": 1, "own_batch": True}, "optim.lr": 1e-3}
     assert trainer_of(tiny_model, reward("constant"), method).step(1).metrics["ledger/measured"] > 0.01

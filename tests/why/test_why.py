@@ -1,17 +1,15 @@
 import json
-import shlex
+import re
 import shutil
-from pathlib import Path
 
 import pytest
 from tiny import read_metrics, save_tiny_model, tiny_config
 
-from rft import load_config, train
+from rft import train
 from rft.cli import main
 from rft.why import text
-from rft.why.advice import REGIONS, largest_cause
-from rft.why.books import StoredRun, sum_books
 from rft.why.positions import describe, ignored_by_reward
+from rft.why.totals import StoredRun, add, sum_steps
 
 PLANTS = '''
 import rft
@@ -77,37 +75,37 @@ def files(run):
     return {path: path.read_bytes() for path in run.rglob("*") if path.is_file() and path.parent.name != "why"}
 
 
-def assert_same_books(books, expected):
+def assert_same_totals(totals, expected):
     for title, table in expected["by"].items():
-        assert books["by"][title] == pytest.approx(table, abs=1e-7), title
+        assert totals["by"][title] == pytest.approx(table, abs=1e-7), title
 
 
-def test_the_books_close_and_every_breakdown_sums_to_the_tokens(why, recorded):
-    books, rows = why(recorded, "--json"), read_metrics(recorded)
-    source = books["by"].pop("source")
-    assert books["measured"] == pytest.approx(sum(source.values()))
-    assert books["measured"] == pytest.approx(sum(row["ledger/probes/measured"] for row in rows))
-    assert list(books["by"]) == ["region", "token", "position", "prompt"]
-    assert [sum(table.values()) for table in books["by"].values()] == pytest.approx([source["tokens"]] * 4)
-    assert list(books["by"]["position"]) == list("012")
-    assert sum(books["measured_by_position"].values()) == pytest.approx(books["measured"])
+def test_the_totals_close_and_every_breakdown_sums_to_the_tokens(why, recorded):
+    totals, rows = why(recorded, "--json"), read_metrics(recorded)
+    source = totals["by"].pop("source")
+    assert totals["measured"] == pytest.approx(sum(source.values()))
+    assert totals["measured"] == pytest.approx(sum(row["ledger/probes/measured"] for row in rows))
+    assert list(totals["by"]) == ["region", "token", "position", "prompt"]
+    assert [sum(table.values()) for table in totals["by"].values()] == pytest.approx([source["tokens"]] * 4)
+    assert list(totals["by"]["position"]) == list("012")
+    assert sum(totals["measured_by_position"].values()) == pytest.approx(totals["measured"])
     middle = why(recorded, "--from", 2, "--to", 4, "--json")["measured"]
     assert middle == pytest.approx(rows[4]["ledger/probes/entropy"] - rows[1]["ledger/probes/entropy"])
 
 
-def test_the_text_fits_a_screen_and_ends_with_settings(why, recorded):
+def test_the_text_fits_a_screen(why, recorded):
     lines = why(recorded).splitlines()
     assert len(lines) <= 24 and max(map(len, lines[1:])) <= 120
-    assert any("unexplained" in line for line in lines) and "=" in lines[-1]
+    assert any("unexplained" in line for line in lines)
 
 
 def test_a_replay_gives_what_the_run_would_have_recorded_and_is_kept(why, recorded, unrecorded):
     before = files(unrecorded)
-    assert_same_books(why(unrecorded, "--from", 6, "--probes", 3, "--json"), why(recorded, "--from", 6, "--json"))
+    assert_same_totals(why(unrecorded, "--from", 6, "--probes", 3, "--json"), why(recorded, "--from", 6, "--json"))
     assert [path.name for path in (unrecorded / "why").iterdir()] == ["step-000006.jsonl"]
     replayed = why(unrecorded, "--probes", 3, "--json")
     assert "replaying 5 steps" in why.output.err
-    assert_same_books(replayed, why(recorded, "--json"))
+    assert_same_totals(replayed, why(recorded, "--json"))
     assert why(unrecorded, "--json") == replayed and not why.output.err
     assert files(unrecorded) == before
 
@@ -135,19 +133,22 @@ def test_a_replay_that_strays_names_the_step_and_the_changed_file(why, run_of, f
 
 def test_steps_between_those_of_the_ledger_are_estimated_or_replayed(why, run_of, recorded):
     run, rows = run_of("sparse", {"ledger": {"every": 3, "probes": 3}}), read_metrics(recorded)
-    expected = 4 * rows[2]["ledger/probes/tokens"] + 2 * rows[5]["ledger/probes/tokens"]
-    assert why(run, "--json")["by"]["source"]["tokens"] == pytest.approx(expected)
-    assert "estimated from 2 of these steps" in why(run) and "standard error" in why.output.out
-    spread = abs(rows[2]["ledger/probes/tokens"] - rows[5]["ledger/probes/tokens"])
-    assert why(run, "--json")["standard_error"] == pytest.approx(6 * spread / 2 * (1 - 2 / 6) ** 0.5)
-    assert_same_books(why(run, "--replay", "--json"), why(recorded, "--json"))
+    first, second = (rows[index]["ledger/probes/tokens"] for index in (2, 5))
+    totals, error = why(run, "--json"), 6 * abs(first - second) / 2 * (1 - 2 / 6) ** 0.5
+    assert totals["by"]["source"]["tokens"] == pytest.approx(3 * (first + second))
+    assert totals["standard_error"] == pytest.approx(error)
+    assert totals["margins"]["by"]["source"]["tokens"] == pytest.approx(12.706 * error, rel=1e-4)  # Student's t
+    printed = why(run)
+    assert "estimated from 2 of these steps" in printed and "main source" not in printed
+    assert not re.search(r"[-+]0\.\d*[1-9]\d* [^±]", printed), "a figure without its margin"
+    assert_same_totals(why(run, "--replay", "--json"), why(recorded, "--json"))
 
 
 def test_a_resumed_run_drops_the_steps_that_it_takes_again(tiny_model, recorded, tmp_path):
     run = shutil.copytree(recorded, tmp_path / "run")
     shutil.rmtree(run / "checkpoints/step-000006")
     (run / "run.json").write_text(json.dumps({"format": 1}))
-    train(tiny_config(tiny_model, run, STEPS))
+    train(tiny_config(tiny_model, run, STEPS, "ledger.probes=0"))
     assert StoredRun.open(run).attributed(range(1, 7)) == [1, 2, 3, 4]
 
 
@@ -181,25 +182,23 @@ def test_a_bonus_on_tokens_that_the_reward_ignores_is_pointed_out(why, run_of, f
 
 
 def test_too_few_tokens_show_no_position_to_be_ignored(recorded):
-    assert ignored_by_reward(sum_books(StoredRun.open(recorded), range(1, 2)).positions) == []
+    assert ignored_by_reward(sum_steps(StoredRun.open(recorded), range(1, 2)).positions) == []
     assert describe([0, 2, 3, 4, 9]) == "0, 2-4, 9"
 
 
 def test_against_gives_the_difference_and_the_settings_behind_it(why, run_of, recorded):
     other = run_of("decayed", "steps=4", "ledger.probes=3", "optim.weight_decay=50")
-    books, alone = why(other, "--against", recorded, "--json"), why(recorded, "--to", 4, "--json")
-    assert books["against"] == alone
-    assert books["difference"]["measured"] == pytest.approx(books["measured"] - alone["measured"])
-    assert books["settings"] == {"steps": [4, 6], "optim.weight_decay": [50, 0]}
-    assert why(other, "--against", recorded).splitlines()[-1].startswith("  optim.weight_decay=0")
-    *_, cause, remedy = why(recorded, "--against", other).splitlines()
-    assert "in the second run" in cause and remedy.startswith("  optim.weight_decay=0")
+    totals, alone = why(other, "--against", recorded, "--json"), why(recorded, "--to", 4, "--json")
+    assert totals["against"] == alone
+    assert totals["difference"]["measured"] == pytest.approx(totals["measured"] - alone["measured"])
+    assert totals["settings"] == {"steps": [4, 6], "optim.weight_decay": [50, 0]}
+    assert "The main source is weight decay" in why(other, "--against", recorded)
 
 
 def test_a_replay_takes_the_probes_that_are_there(why, recorded, unrecorded):
     assert why(recorded, "--against", unrecorded, "--to", 2, "--json")["difference"]["measured"] == pytest.approx(0)
     assert "attributed on 3 probes" in why(unrecorded, "--probes", 4, status=2)
-    assert_same_books(why(unrecorded, "--to", 3, "--json"), why(recorded, "--to", 3, "--json"))
+    assert_same_totals(why(unrecorded, "--to", 3, "--json"), why(recorded, "--to", 3, "--json"))
 
 
 def test_mistakes_get_a_message(why, recorded, unrecorded, tmp_path):
@@ -214,7 +213,7 @@ def test_mistakes_get_a_message(why, recorded, unrecorded, tmp_path):
         ([tmp_path / "other"], "not a run of `rft train`"),
         ([recorded / "model"], f"give {recorded}"),
         ([recorded / "metrics.jsonl"], f"give {recorded}"),
-        ([tmp_path], "Choose one in it"),
+        ([tmp_path], f"give {damaged}"),
         ([recorded, "--to", 7], "has no step 7. It has steps 1 to 6"),
         ([recorded, "--from", 4, "--to", 3], "comes after"),
         ([unrecorded, "--probes", 0], "--probes"),
@@ -226,20 +225,22 @@ def test_mistakes_get_a_message(why, recorded, unrecorded, tmp_path):
 
 def test_a_model_s_text_cannot_act_on_the_terminal():
     nats = {"source": {"tokens": 1, "entropy_term": 0}, "region": {}, "position": {}}
-    lines = list(text.tables(nats | {"token": {"\n": 1}, "prompt": {"\x1b[2J" + "long " * 99: 1}}))
-    assert all(line.strip().isprintable() and len(line) < 60 for line in lines)
-    assert '"\\n"' in lines[-2]
+    nats |= {"token": {"\n": 1}, "prompt": {"\x1b[2J" + "long " * 99: 1}}
+    lines = text.tables(nats, add({}, nats, lambda _: 0)).splitlines()
+    assert all(line.isprintable() and len(line) < 60 for line in lines)
+    assert '"\\n"' in lines[-3]
 
 
-@pytest.mark.parametrize("method", [{"name": "steer", "target": 0.5}, {"name": "entropy_bonus"}, {"name": "clip_b"}])
-def test_every_suggested_setting_is_accepted(recorded, method):
-    sources = read_metrics(recorded)[0].keys() - {"ledger/probes/entropy", "ledger/probes/measured"}
-    causes = [(Path(key).name, "E1") for key in sources if key.startswith("ledger/probes/")]
-    optim = {"optim": {"kl": 0.1, "weight_decay": 0.1, "betas": [0.9, 0.99]}}
-    config = load_config("lab_chatty", optim, {"method": method})
-    for source, region in causes + [("tokens", region) for region in REGIONS]:
-        nats = {"source": {source: 1}, "region": {region: 1}}
-        for settings in largest_cause(nats, [(nats, config)]).remedies:
-            assert settings != f"method.name={method['name']}"
-            base = {} if "method.name" in settings else {"method": method}
-            assert load_config("lab_chatty", optim, base, *shlex.split(settings)) != config
+@pytest.mark.parametrize(
+    ("source", "region", "margin", "phrase"),
+    [
+        ({"tokens": -1}, {"E3": 389, "E4": -390}, 0, "No one region accounts for that: their sizes add up to 779.0"),
+        ({"tokens": -1}, {"E1": -0.9, "E4": -0.1}, 0, "mostly through E1"),
+        ({"tokens": -9, "entropy_term": 8}, {"E1": -9}, 0, "No one source"),
+        ({"tokens": -0.1, "kl": -0.9}, {"E1": -0.1}, 0, "KL penalty (optim.kl): 90%"),
+        ({"tokens": -1}, {"E1": -1}, 1.5, "no change to explain"),
+    ],
+)
+def test_a_cause_is_named_only_where_the_figures_bear_it_out(source, region, margin, phrase):
+    nats = {"whole": {"measured": -1}, "source": source, "region": region}
+    assert phrase in text.conclusion(nats, add({}, nats, lambda _: margin))

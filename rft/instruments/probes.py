@@ -1,4 +1,4 @@
-"""The responses on which attribution measures entropy.
+"""The responses on which the instruments measure entropy.
 
 On the responses that a step trains on, entropy seems to fall further than it does. So the probes are prompts of the
 training set, answered afresh by the current weights. Prompts and random numbers are the same at every step and for
@@ -9,11 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rft.config import Config
-from rft.policy import Policy, Response
-from rft.rollout import Request, Sampler, Sampling, request_seed
-from rft.rollout.prompts import PromptStream
-from rft.training.forward_mode import check_forward_mode
+from rft.policy import Response
+from rft.rollout import Request, Sampling, request_seed
+from rft.training.sensitivity import Sensitivity
+from rft.training.trainer import Observer, Trainer
 
 SAMPLES = 2
 
@@ -26,20 +25,20 @@ class ProbeReading:
     entropy: np.ndarray
     """[the responses' tokens]"""
 
-    @property
-    def prompts(self) -> int:
-        return len(self.responses) // SAMPLES
 
-
-class Probes:
-    def __init__(self, config: Config, stream: PromptStream, sampler: Sampler, policy: Policy) -> None:
-        self.sampler, self.policy = sampler, policy
-        self.sampling = Sampling(SAMPLES, config.rollout.max_new_tokens, config.rollout.temperature)
-        order = np.random.default_rng(request_seed(0)).permutation(len(stream.usable))
-        chosen = enumerate(np.resize(order, config.ledger.probes), start=1)
-        self.requests = [Request(stream.usable[index][1], request_seed(number)) for number, index in chosen]
+class Probes(Observer):
+    def __init__(self, prompts: int) -> None:
+        self.prompts = prompts
         self._last: ProbeReading | None = None
-        check_forward_mode(policy)
+
+    def start(self, trainer: Trainer) -> None:
+        super().start(trainer)
+        self.policy, self.sampler = trainer.policy, trainer.collector.sampler
+        settings, usable = trainer.config.rollout, trainer.stream.usable
+        self.sampling = Sampling(SAMPLES, settings.max_new_tokens, settings.temperature)
+        order = np.random.default_rng(request_seed(0)).permutation(len(usable))
+        chosen = enumerate(np.resize(order, self.prompts), start=1)
+        self.requests = [Request(usable[index][1], request_seed(number)) for number, index in chosen]
 
     def read(self, step: int) -> ProbeReading:
         """Under the current weights. One step's last reading serves as the next one's first."""
@@ -54,5 +53,9 @@ class Probes:
         return self._last
 
     def entropy(self, responses: list[Response]) -> np.ndarray:
+        """In fp32, since bf16 would round a step's change away."""
         with self.policy.in_fp32():
             return self.policy.score(responses, self.sampling.temperature).entropy.double().numpy()
+
+    def sensitivity(self, responses: list[Response]) -> Sensitivity:
+        return Sensitivity(self.policy, self.trainer.optimizer, responses, self.sampling.temperature)

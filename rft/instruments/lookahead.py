@@ -14,11 +14,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from rft.methods.control.actuators import entropy_penalty
 from rft.policy.policy import local_shard
 from rft.training.sensitivity import Sensitivity
 
-# Gauss's rule is exact up to the fourth order of a move. The midpoint alone cannot follow the labs' steps.
+# Gauss's rule is exact up to the fourth order of a move. The midpoint alone cannot follow a tiny model's large steps.
 GAUSS_POINTS = 0.5 - 3**0.5 / 6, 0.5 + 3**0.5 / 6
 
 
@@ -70,11 +69,10 @@ class Lookahead:
             _, in_flight, move = self._coming(weight, clip)
             return move.add_(local_shard(weight.detach()), alpha=-decay).mul_(part).add_(in_flight)
 
-        advantage = torch.zeros(sum(len(response.tokens) for response in self.probed.responses))
         slopes = []
         for part in GAUSS_POINTS:
             with self._shifted(functools.partial(along, part)):
-                slopes.append(self.probed.gradient(entropy_penalty, advantage)[1])
+                slopes.append(self.probed.entropy_gradient())
         return [first.lerp_(second, 0.5) for first, second in zip(*slopes, strict=True)]
 
     def _state(self, weight: Tensor) -> tuple[Tensor, Tensor, float]:

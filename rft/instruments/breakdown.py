@@ -10,21 +10,27 @@ import torch
 from torch import Tensor
 
 from rft.files import write_jsonl
+from rft.instruments.attribution import Attribution, Shares
+from rft.instruments.ledger import regions
+from rft.instruments.probes import SAMPLES, ProbeReading
 from rft.methods.base import group_advantages
 from rft.policy import Response, TextCodec
 from rft.run.folder import attribution_path
-from rft.training.attribution import Shares
-from rft.training.ledger import regions
-from rft.training.probes import ProbeReading
-from rft.training.trainer import Step
+from rft.training.trainer import Observer, Step
 
 COMPLETIONS = 4
 
 
-def write_breakdown(run: Path, step: Step, codec: TextCodec) -> None:
-    """If the step was attributed. docs/entropy.md describes the keys."""
-    if step.shares:
-        write_jsonl(attribution_path(run, step.batch.rollout.step), [_breakdown(step, step.shares, codec)])
+class Breakdown(Observer):
+    """docs/entropy.md describes the keys that it writes."""
+
+    def __init__(self, attribution: Attribution) -> None:
+        self.attribution = attribution
+
+    def on_log(self, step: Step) -> None:
+        if self.attribution.shares:
+            path = attribution_path(Path(self.trainer.config.out).expanduser(), step.batch.rollout.step)
+            write_jsonl(path, [_breakdown(step, self.attribution.shares, self.trainer.collector.codec)])
 
 
 def _breakdown(step: Step, shares: Shares, codec: TextCodec) -> dict[str, Any]:
@@ -32,7 +38,8 @@ def _breakdown(step: Step, shares: Shares, codec: TextCodec) -> dict[str, Any]:
     advantage = step.batch.selection.plan.advantage
     masks = {name.upper(): mask for name, mask in regions(advantage, rollout.logp, rollout.entropy).items()}
     by_region = {name: shares.tokens[mask].sum().item() for name, mask in masks.items()}
-    if without_advantage := shares.tokens[advantage == 0].sum().item():
+    without_advantage = shares.tokens[advantage == 0].sum().item()
+    if without_advantage:
         by_region["none"] = without_advantage
     prompts = [group.problem.prompt for group in step.groups for _ in group.responses]
 
@@ -57,7 +64,7 @@ def _breakdown(step: Step, shares: Shares, codec: TextCodec) -> dict[str, Any]:
     largest = torch.bincount(rollout.response, whole.abs()).argsort(descending=True)[:COMPLETIONS].tolist()
     return {
         "step": rollout.step,
-        "probes": shares.before.prompts,
+        "probes": len(shares.before.responses) // SAMPLES,
         "before": shares.before.entropy.mean(),
         "after": shares.after.entropy.mean(),
         "nats": nats,
