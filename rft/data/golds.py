@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from rft.data.notation import canonical, normalise
 from rft.data.rows import cell_text, structure
@@ -113,36 +113,34 @@ def _close_braces(gold: str) -> str:
     return gold + "}" * (tokens.count("{") - tokens.count("}"))
 
 
-def boxed_answer(text: str) -> str | None:
-    return ", ".join(dict.fromkeys(last_boxes(text)[0])) or None
-
-
-def last_boxes(text: str) -> tuple[list[str], int]:
-    """What the last boxes hold, and where they end.
-
-    Boxes side by side make one answer of several parts, so listing guesses earns nothing.
-    """
-    text = _BARE_BOX.sub(lambda box: rf"\fbox{{{box[1]}}}".ljust(len(box[0])), text)
+def boxed_answer(solution: str) -> str | None:
+    """The last box, with those right beside it. Fingerprints depend on this, so replies have a reader of their own."""
     parts: list[str] = []
     previous_end = 0
-    for opening, end in _innermost_boxes(text):
-        if content := text[opening.end() : end - 1].strip():
-            if not _BETWEEN_PARTS.fullmatch(text, previous_end, opening.start()):
-                parts.clear()
-            parts.append(content)
-            previous_end = end
-    return parts, previous_end
+    for box in innermost_boxes(solution):
+        if not _BETWEEN_PARTS.fullmatch(solution, previous_end, box.start):
+            parts.clear()
+        parts.append(box.content)
+        previous_end = box.end
+    return ", ".join(dict.fromkeys(parts)) or None
 
 
-def _innermost_boxes(text: str) -> list[tuple[re.Match[str], int]]:
-    """The opening and the end of each closed box that holds no other."""
-    boxes: list[tuple[re.Match[str], int]] = []
+class Box(NamedTuple):
+    start: int
+    end: int
+    content: str
+
+
+def innermost_boxes(text: str) -> list[Box]:
+    """Each closed box that holds something, and no other box."""
+    text = _BARE_BOX.sub(lambda box: rf"\fbox{{{box[1]}}}".ljust(len(box[0])), text)
+    boxes: list[Box] = []
     unclosed: list[re.Match[str]] = []
     for token in _BRACES.finditer(text):
         if token["box"] or token[0] == "{":
             unclosed.append(token)
         elif token[0] == "}" and unclosed:
             opening = unclosed.pop()
-            if opening["box"] and (not boxes or boxes[-1][1] <= opening.start()):
-                boxes.append((opening, token.end()))
-    return boxes
+            if opening["box"] and (not boxes or boxes[-1].end <= opening.start()):
+                boxes.append(Box(opening.start(), token.end(), text[opening.end() : token.start()].strip()))
+    return [box for box in boxes if box.content]

@@ -117,6 +117,7 @@ def respell(answer: str) -> str:
     answer = re.sub(r"\\(?:SI|qty)\{([^{}]*)\}", r"\1 \\si", answer)
     answer = re.sub(r"\$,\$", ", ", answer.replace(r"\$", "¤").replace(TEXT, " "))
     answer = re.sub(r"\\\\(?=[a-z]{2})", r"\\", answer) if r"\begin" not in answer else answer
+    answer = re.sub(r"([\d}]|\\pi) ?\\[,; ] ?([ms])(?=$|[/^$])", r"\1\\text{ \2}", answer)  # set apart: a unit
     answer = normalise(answer)
     answer = re.sub(r"\\(?:(?:text)?color|hspace) ?\{[^{}]*\}", " ", answer)
     for pattern, replacement in _SYNONYMS.items():

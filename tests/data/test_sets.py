@@ -90,11 +90,13 @@ def test_a_wrong_source_is_named(tmp_path, monkeypatch, capsys, arguments, cause
     assert cause in capsys.readouterr().err
 
 
-def test_lab_sets_load_without_heavy_imports():
+def test_toy_sets_load_and_are_graded_without_heavy_imports():
     script = (
         "import sys, rft.data, rft.reward\n"
         f"assert all(rft.data.load_problems(name).problems for name in {list(PROBLEMS)})\n"
-        "print({'torch', 'datasets', 'pyarrow', 'pandas', 'sympy'} & set(sys.modules))"
+        "rft.reward.Rewards({'sums': 1.0}, rft.config.GraderSettings()).grade_pairs(['1'], ['1 + 1 = 2'])\n"
+        "heavy = {'torch', 'datasets', 'pyarrow', 'pandas', 'sympy', 'rft.reward.pool', 'rft.reward.code.sandbox'}\n"
+        "print(heavy & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 

@@ -1,5 +1,6 @@
 """Which answer is taken from a completion, and which answers count as equal."""
 
+import gzip
 import json
 import random
 import re
@@ -97,6 +98,22 @@ def boxed(answer):
         (r"<think>\boxed{14}</think><think>Or else", None),
         ("<think>Answer: 14", None),
         (r"[THINK]\boxed{14}", None),
+        ("Roots:\n1. $x = \\boxed{1}$\n2. $x = \\boxed{5}$", "x = 1, x = 5"),
+        (r"$x = \boxed{2}$ and $y = \boxed{2}$", "x = 2, y = 2"),
+        (r"$\boxed{1}$ and $-\boxed{5}$", "1, -5"),
+        (r"$-\boxed{x+1}$", "-(x+1)"),
+        *((text.replace("5", r"\boxed{5}"), text.strip("$")) for text in ("$5!$", "$0.5$", "$5x$", r"$\log_2 5$")),
+        *(
+            (text.replace("5", r"\boxed{5}"), "5")
+            for text in ("**5**", "Answer - 5", "It is 5!", "5 a week", "5 - a fine result", "$5^{th}$", "= 10.5")
+        ),
+        ("\\boxed{5}\nuser\nAgain?\nassistant\n\\boxed{7}", "5"),
+        ("\\boxed{5}Human: Again?\nAssistant: \\boxed{7}", "5"),
+        ("<think>\nUser: wants a sum.</think>\\boxed{5}", "5"),
+        ("#### 5\n\nQuestion: Again?\nAnswer: So.\n#### 7", "5"),
+        ("\\boxed{5}\n#### 2\nChecking", "5"),
+        ("Answer: The width is 3 and the length is 5.", "3 and the length is 5."),
+        ("Answer: 5. Or maybe 6.", "5. Or maybe 6."),
         ("we try n = 5 and then", None),
         ("let me check that answer: 5", None),
         (r"\boxed{5", None),
@@ -257,9 +274,10 @@ def test_unequal_answers(grader, gold, answer):
     assert (verdict.reward, verdict.status) == (0, "wrong")
 
 
-def test_the_verdicts_that_other_graders_were_reported_to_miss(grader):
-    """The rows are model-labelled."""
-    rows = [json.loads(line) for line in lines_of("verdicts.jsonl")]
+@pytest.mark.parametrize("fixture", ["grader", "strict_grader"])
+def test_the_verdicts_that_graders_have_missed(request, fixture):
+    """The rows are model-labelled. An eager rule would break those with `guard`."""
+    grader, rows = request.getfixturevalue(fixture), [json.loads(line) for line in lines_of("verdicts.jsonl")]
     verdicts = grader.grade_pairs([row["completion"] for row in rows], [row["answer"] for row in rows])
     assert [row for row, verdict in zip(rows, verdicts, strict=True) if verdict.reward != row["expected"]] == []
 
@@ -355,3 +373,14 @@ def test_the_grader_agrees_with_the_labels_of_real_completions(grader, benchmark
     )
     assert len(verdicts) == 5276
     assert [verdict.reward for verdict in verdicts] == [sample["is_correct"] for _, sample in samples]
+
+
+@pytest.mark.parametrize("model", ["grpo", "rloo"])
+def test_real_thinking_models_get_the_score_that_their_authors_measured(grader, benchmark_files, model):
+    with gzip.open(benchmark_files / "outputs" / f"math500_{model}.jsonl.gz") as file:
+        rows = [json.loads(line) for line in file]
+    groups = [
+        Completions(Problem("", row["expected_answer"]), row["response"], truncated=[row["finish_reason"] != ["stop"]])
+        for row in rows
+    ]
+    assert 375 <= sum(verdict.reward for (verdict,) in grader.grade(groups, TrainerState())) <= 383

@@ -9,7 +9,7 @@ import pytest
 from parts import trainer_of
 from tiny import read_metrics, read_weights, tiny_config
 
-from rft import UserError, train
+from rft import UserError, load_config, train
 from rft.cli import main
 from rft.config import GraderSettings
 from rft.data import Problem
@@ -42,6 +42,9 @@ def spy(completions, log_metric, log_extra, **kwargs):
     log_metric("entropy", 8)
     log_extra("length", list(map(len, completions)))
     return [len(ids) % 2 for ids in kwargs["completion_ids"]]
+
+def never(completions, **kwargs):
+    return [None] * len(completions)
 
 def wanted(completions, word, **kwargs):
     return [float(word in text.split()) for word, text in zip(word, completions)]
@@ -215,11 +218,39 @@ def test_a_faulty_function_is_explained(tmp_path, source, cause):
         ({"reward": "r.py:odd", "correct": "other.py:odd"}, "two rewards are called odd"),
         ({"correct": "maths"}, "unknown reward maths"),
         ({"reward": "code"}, "for evaluation only"),
+        ({"reward": "r.py:never"}, "gave None for every completion"),
     ],
 )
 def test_rewards_that_do_not_fit_together_are_refused(tiny_model, tmp_path, settings, cause):
     with pytest.raises(UserError, match=cause):
         train(tiny_config(tiny_model, tmp_path / "run", settings))
+
+
+def training_rewards(*overrides):
+    return Rewards.of_run(load_config("lab", ["reward=math", "grader.workers=1", *overrides]))
+
+
+def test_training_grades_strictly_and_evaluation_by_value():
+    copied = [r"\boxed{2+3}"], ["5"]
+    with training_rewards() as training, Rewards({"math": 1.0}, GraderSettings(workers=1)) as evaluation:
+        assert [rewards.grade_pairs(*copied)[0].reward for rewards in (training, evaluation)] == [0, 1]
+
+
+def test_a_timeout_is_not_trained_on_as_wrong_and_many_stop_the_run():
+    right, wrong, endless = (rf"\boxed{{{answer}}}" for answer in ("34", "35", "1E999999999"))
+    with training_rewards("grader.timeout=0.2") as rewards:
+        (verdicts,) = rewards.grade([Completions(Problem("Q", "34"), [right, wrong, endless])], TrainerState())
+        assert [(verdict.reward, verdict.scored) for verdict in verdicts] == [(1, True), (0, True), (0.5, False)]
+        with pytest.raises(UserError, match=r"67% of the latest answers.*grader\.timeout"):
+            rewards.grade_pairs([endless], ["34"])
+
+
+@pytest.mark.parametrize("body", ["raise KeyError('sk-secret')", "return 'sk-secret'"])
+@pytest.mark.parametrize("arguments", ["completion, answer", "completions, **kwargs"])
+def test_a_functions_own_words_stay_out_of_the_line_that_a_run_stores(tmp_path, arguments, body):
+    with pytest.raises(UserError, match="sk-secret") as caught:
+        grade(tmp_path, f"def f({arguments}): {body}")
+    assert "sk-secret" not in str(caught.value).splitlines()[0]
 
 
 def test_thinking_that_the_prompt_opens_is_not_an_answer(tmp_path, capsys):

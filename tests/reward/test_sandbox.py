@@ -13,8 +13,9 @@ from rft.cli import main
 from rft.data import load_problems
 from rft.errors import UserError
 from rft.reward.code import sandbox as sandbox_module
+from rft.reward.code.limits import Limits
 from rft.reward.code.programs import extract_program, grade_program
-from rft.reward.code.sandbox import Limits, Sandbox
+from rft.reward.code.sandbox import Sandbox
 
 ADD = "a, b = map(int, input().split())\nprint(a + b)\n"
 STARTER = "class Solution:\n    def pair(self, nums: List[int], k: int) -> List[int]:\n        "

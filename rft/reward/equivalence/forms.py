@@ -113,13 +113,20 @@ class _Comparison:
         expected, given = _parts(gold), _parts(answer)
         if expected == [gold] and given == [answer]:
             return None
-        if _are_named_apart(expected) or _are_named_apart(given):
+        are_named_apart = _are_named_apart(expected) or _are_named_apart(given)
+        # Between values, `and` and `or` both make a list. Between conditions they differ.
+        is_system = len(split(gold, AND)) > 1 and any("=" in part and not self.named(part) for part in expected)
+        are_conditions = are_named_apart or is_system or (describes_a_set(gold) and describes_a_set(answer))
+        if are_conditions and (len(split(gold, OR)) > 1) != (len(split(answer, OR)) > 1):
+            return False
+        if are_named_apart:
             expected, given = _unpacked(expected), _unpacked(given)
         if len(expected) != len(given):
             # `x = \{1, 2\}` against `1, 2`, and `(1, 2)` against `x = 1, y = 2`.
-            if expected == [gold] and (named := self.named(gold)):
-                return self.same(named[1], answer)
-            if given == [answer] and (named := self.named(answer)):
+            gold_named, named = self.named(gold), self.named(answer)
+            if expected == [gold] and gold_named:
+                return self.same(gold_named[1], answer)
+            if given == [answer] and named:
                 return self.same(gold, named[1])
             if expected == [gold] and len({*given}) == len(given) > 1 and all(self.same(gold, part) for part in given):
                 return not _are_named_apart(given)  # one value in several spellings
@@ -140,7 +147,7 @@ class _Comparison:
         gold_name, gold_value = self.named(gold) or ("", gold)
         name, value = self.named(answer) or ("", answer)
         are_values = gold_value != gold or len(expected) == 1, value != answer or len(given) == 1
-        if all(are_values) and (not gold_name or not name or _head(gold_name) == _head(name)):
+        if all(are_values) and (not gold_name or not name or _same_name(gold_name, name)):
             return self.same(gold_value, value)
         if len(expected) != len(given):
             return False
@@ -310,6 +317,13 @@ def _is_name(text: str) -> bool:
 def _head(name: str) -> str:
     """`f` of `f(x)`, but all of `f(2)`."""
     return re.sub(r"(?<=\w)\([a-z]\)$|[\\{}]", "", _squeezed(name))
+
+
+def _same_name(one: str, other: str) -> bool:
+    """`y'` is `dy/dx`, and also `dy/dt`."""
+    heads = [re.sub(r"^frac|/", "", _head(name)) for name in (one, other)]
+    primed = [re.sub(r"^d(\w)d\w$", r"\1'", head) for head in heads]
+    return heads[0] in (heads[1], primed[1]) or primed[0] == heads[1]
 
 
 def _are_named_apart(parts: Sequence[str]) -> bool:

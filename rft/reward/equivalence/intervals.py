@@ -11,12 +11,16 @@ from rft.reward.spelling import FUNCTIONS, bracketed, split, unbraced
 
 RELATION = r"[=<>]|\\(?:[lgn]e|in|notin|approx)(?![a-zA-Z])"
 AND, OR = (rf"(?:, ?)?(?<![\\a-zA-Z~])~?(?i:{word})(?![a-zA-Z])" for word in ("and", "or"))
-# One variable, a function's value, or the name of a length, an angle or a quantity in words.
+# A variable, a function's value, a derivative, a ratio, or the name of a length, an angle or a quantity in words.
 _LETTER = rf"(?:\\Delta )?(?:~?[a-zA-Z]|\\(?!pi|infty|{FUNCTIONS})[a-zA-Z]+)(?:_(?:\w|\{{[^{{}}]*\}}))?"
 _STATISTIC = r"(?:[PE]|\\Pr|\\mathbb\{[PE]\}|~?Var) ?[(\[][^][()]*[)\]]"
 _FIGURE = r"(?:m? ?\\(?:angle|triangle) ?|\\overline)?[{|\[]?(?:~?[A-Z](?:_\{?\d\}?)? ?)+[}|\]]?"
 _WORDS = r"(?:(?:~[a-zA-Z]++|[A-Z][a-z]{2,}+) ?)+"
-NAME = re.compile(rf"{_LETTER}'?(?: ?\([\w~, ]*\))?|{_STATISTIC}|{_FIGURE}|{_WORDS}")
+_FUNCTION = rf"{_LETTER}(?:'+|\^\{{-1\}}(?= ?\())?(?: ?\([\w~, ]*\))?"
+_D = r"(?:~?d|\\partial) ?(?:\^\{\d\})? ?(?:~?[a-zA-Z]|\\[a-z]+ ?)(?:\^\{\d\})?"
+_DERIVATIVE = rf"\\frac\{{{_D}\}}\{{{_D}\}}|{_D} ?/ ?{_D}"
+_RATIO = r"(?:[a-z]|[A-Z]{1,3})(?: ?: ?(?:[a-z]|[A-Z]{1,3}))+"
+NAME = re.compile(f"{_FUNCTION}|{_DERIVATIVE}|{_RATIO}|{_STATISTIC}|{_FIGURE}|{_WORDS}")
 _DESCRIBES_A_SET = re.compile(r"[<>]|\\(?:[lgn]e|notin|cup|cap|setminus)(?![a-zA-Z])|\\mathbb ?\{?R|^\\\{.*[|:]")
 _MIRRORED = {"<": ">", ">": "<", r"\le": r"\ge", r"\ge": r"\le"}
 

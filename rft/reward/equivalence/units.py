@@ -104,7 +104,7 @@ def _unit(value: str, ending: str) -> frozenset[tuple[str, int]] | None:
         elif word:
             if _changes_the_value(word) or not _may_be_unit(token, value, follows_unit=bool(unit)):
                 return None
-            unit.append((_symbol(word) or re.sub("(?:ies|y|e?s|e)$", "", word.lower()), power * int(token[3] or 1)))
+            unit.append((_symbol(word) or _singular(word), power * int(token[3] or 1)))
             power = 1 if power > 0 else -1
         elif token[0] in ("-", r"\cdot") and not unit:
             return None
@@ -132,6 +132,11 @@ def _symbol(word: str) -> str | None:
     if word in _SYMBOLS or len(word) < 3:
         return _SYMBOLS.get(word)
     return _SYMBOLS.get(word.lower()) or _SYMBOLS.get(word.lower().removesuffix("s"))
+
+
+def _singular(word: str) -> str:
+    """Case does not count, except in the prefix that tells mega from milli."""
+    return word if word[0] == "M" and word[1:] in _SYMBOLS else re.sub("(?:ies|y|e?s|e)$", "", word.lower())
 
 
 def _changes_the_value(word: str) -> bool:

@@ -20,6 +20,7 @@ _FRACTION = re.compile(r"-? ?(?:\\frac\{-?(\d+)\}\{-?(\d+)\}|(\d+) ?/ ?(\d+))")
 _SCIENTIFIC = re.compile(rf"-?{DECIMAL} ?\\cdot ?10\^\{{[-+]?\d+\}}")
 # The parser would drop a prime, a numeral's base and all but one side of a relation.
 _NOT_A_FORMULA = re.compile(r"'|(?<![\w{^])\d+_|\\approx|\\in\b")
+_OF_A_MATRIX = re.compile(r"[A-Z]\)?\^\{(?:-1|T)\}")
 _CONSTANTS = {sympy.Symbol(name, real=True): value for name, value in {"e": sympy.E, "i": sympy.I}.items()}
 _WORK = re.compile(r"\\frac\{1\}|[\d.]+|\\[a-zA-Z]+|[a-zA-Z!|^]|(?<=[\w})!]) ?[-+]")
 _NO_WORK = {r"\frac{1}", r"\frac", r"\cdot", r"\left", r"\right"}
@@ -42,8 +43,17 @@ class _Parser(_Latex2Sympy):
         return sympy.real_root(value.base.doit(), 1 / value.exp) if is_odd_root else value
 
 
+class _MatrixParser(_Parser):
+    """To it, capitals do not commute."""
+
+    def convert_atom_expr(self, atom: Any) -> Any:
+        value = super().convert_atom_expr(atom)
+        capitals = (symbol for symbol in value.free_symbols if symbol.name.isupper())
+        return value.xreplace({symbol: sympy.Symbol(symbol.name, commutative=False) for symbol in capitals})
+
+
 @functools.lru_cache(maxsize=4096)
-def value_of(text: str) -> Any:
+def value_of(text: str, reader: type[_Parser] = _Parser) -> Any:
     """An exact expression or a matrix, or None if `text` is no formula."""
     if _DECIMAL.fullmatch(text):
         return sympy.Rational(text)
@@ -53,7 +63,7 @@ def value_of(text: str) -> Any:
     # Bare, `n(n+1)` is a call and `dn` a differential.
     text = re.sub(r"(?<![\\a-zA-Z_])[a-zA-Z]+", _as_factors, text) if r"\int" not in text else text
     has_angles = bool(re.search(r"\\(?:sin|cos|tan|cot|sec|csc)", text))
-    parser = _Parser(is_real=True, convert_degrees=has_angles, config=ConversionConfig(lowercase_symbols=False))
+    parser = reader(is_real=True, convert_degrees=has_angles, config=ConversionConfig(lowercase_symbols=False))
     try:
         value = parser.parse(text).xreplace(_CONSTANTS).doit()
     except MemoryError:
@@ -66,9 +76,13 @@ def value_of(text: str) -> Any:
 
 def same_value(gold: str, answer: str, scale: Any = 1) -> bool:
     """Whether the gold is `scale` times the answer, exactly or as a decimal of enough places rounds it."""
-    expected, given = value_of(gold), value_of(answer)
+    # Capitals are matrices where one is inverted or transposed, and nothing is divided.
+    are_matrices = _OF_A_MATRIX.search(f"{gold} {answer}") and not re.search(r"/|\\frac", gold + answer)
+    expected, given = (value_of(text, _MatrixParser if are_matrices else _Parser) for text in (gold, answer))
     if expected is None or given is None or expected.is_Matrix != given.is_Matrix:
         return False
+    if are_matrices:
+        return sympy.expand(expected - scale * given) == 0
     given *= scale
     if expected.is_Matrix:
         return expected.shape == given.shape and all(map(_equal, expected, given))
