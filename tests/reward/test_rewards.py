@@ -227,7 +227,7 @@ def test_rewards_that_do_not_fit_together_are_refused(tiny_model, tmp_path, sett
 
 
 def training_rewards(*overrides):
-    return Rewards.of_run(load_config("lab", ["reward=math", "grader.workers=1", *overrides]))
+    return Rewards.of_run(load_config("lab", "reward=math", "grader.workers=1", *overrides))
 
 
 def test_training_grades_strictly_and_evaluation_by_value():

@@ -179,6 +179,6 @@ def _is_numeral(text: str) -> bool:
 
 
 def _work(text: str) -> Counter[str]:
-    """How many numerals, sums and powers `text` has, and how many of each variable and function."""
-    tokens = (token.strip() for token in _WORK.findall(text) if token not in _NO_WORK)
+    """How many numerals, sums and powers `text` has, and how many of each variable and function. `R^{-1}` is `1/R`."""
+    tokens = (token.strip() for token in _WORK.findall(text.replace("^{-1}", "")) if token not in _NO_WORK)
     return Counter(re.sub(r"[\d.]+", "0", token).replace("-", "+") for token in tokens)
