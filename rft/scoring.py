@@ -150,6 +150,8 @@ def _chunks(hidden: Tensor, weight: Tensor) -> list[slice]:
 
 
 class _ChunkedScores(torch.autograd.Function):
+    """Its derivatives are written out, since autograd would keep several copies of all logits."""
+
     @staticmethod
     def forward(
         ctx: Any,
@@ -165,10 +167,12 @@ class _ChunkedScores(torch.autograd.Function):
         # Allocated first: small results kept between the chunks' large blocks would fragment the heap.
         dtype = torch.promote_types(weight.dtype, torch.float32)
         scores = tuple(hidden.new_empty(len(hidden), dtype=dtype) for _ in TokenScores._fields)
-        keeps, ctx.kept = ctx.needs_input_grad[0] and len(hidden) * len(weight) <= KEPT_ELEMENTS, []
+        keeps = ctx.needs_input_grad[0] and len(hidden) * len(weight) <= KEPT_ELEMENTS
+        ctx.kept = []
         for rows in _chunks(hidden, weight):
-            raw = linear(hidden[rows], weight, bias)
-            ctx.kept += [raw.clone()] if keeps else []
+            raw = linear(hidden[rows], weight, bias)  # [rows, vocabulary]
+            if keeps:
+                ctx.kept.append(raw.clone())
             chunk = kernel(head, raw, tokens[rows], temperature)
             for column, values in zip(scores, chunk, strict=True):
                 column[rows] = values

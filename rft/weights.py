@@ -3,11 +3,14 @@
 import hashlib
 import json
 from pathlib import Path
+from typing import Any
 
 from rft.errors import UserError
 
 MODEL_SUFFIXES = (".safetensors", ".bin", ".distcp", ".json", ".jinja", ".model", ".txt")
 BLOCKS, BLOCK_BYTES = 1024, 4096
+MERGED_MARK = "rft_merged_adapter"
+"""A key of config.json. Such weights need care in bf16: see `rft.policy.lora.round_stochastically`."""
 
 
 def weights_id(source: str) -> str | None:
@@ -31,15 +34,30 @@ def weights_id(source: str) -> str | None:
 def base_model(source: str) -> str:
     """The model that an adapter was trained on, unless it is saved beside it. For any other model, `source`."""
     adapter = _local_file(source, "adapter_config.json")
-    if not adapter or _local_file(source, "config.json"):
+    if not adapter or Path(source, "config.json").is_file():
         return source
-    try:
-        base = json.loads(adapter.read_bytes()).get("base_model_name_or_path")
-    except ValueError as error:
-        raise UserError(f"model: {adapter} is not JSON: {error}") from None
-    if not base or Path(base).resolve() == Path(source).resolve():
-        raise UserError(f"model: {adapter} names no base model. Set its base_model_name_or_path")
+    base = _read(adapter).get("base_model_name_or_path") or source
+    is_missing = base.startswith(("/", ".")) and not Path(base).is_dir()
+    if is_missing or Path(base).resolve() == Path(source).resolve():
+        raise UserError(f"model: the adapter's base model is not at {base}. Set base_model_name_or_path in {adapter}")
     return base
+
+
+def is_adapter(source: str) -> bool:
+    return _local_file(source, "adapter_config.json") is not None
+
+
+def holds_adapter(source: str) -> bool:
+    """Whether it is an adapter, or has one merged into its weights."""
+    config = _local_file(source, "config.json")
+    return is_adapter(source) or bool(config and _read(config).get(MERGED_MARK))
+
+
+def _read(config: Path) -> dict[str, Any]:
+    try:
+        return json.loads(config.read_bytes())
+    except ValueError as error:
+        raise UserError(f"model: {config} is not JSON: {error}") from None
 
 
 def _local_file(source: str, name: str) -> Path | None:

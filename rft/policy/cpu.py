@@ -1,4 +1,4 @@
-"""What makes a CPU much faster at this work. It changes only rounding."""
+"""Faster linear layers, for decoding and on a CPU. They change only rounding."""
 
 import ctypes
 import functools
@@ -31,12 +31,9 @@ def keep_freed_memory() -> None:
 
 def speed_up_linears(model: nn.Module) -> None:
     """Gives the large linear layers oneDNN's products, forward and backward."""
-    for layer in _large_linears(model):
-        vars(layer)["forward"] = functools.partial(_forward, layer)
-
-
-def _large_linears(model: nn.Module) -> list[nn.Linear]:
-    return [layer for layer in model.modules() if type(layer) is nn.Linear and suits_onednn(layer.weight)]
+    for layer in model.modules():
+        if type(layer) is nn.Linear and suits_onednn(layer.weight):
+            vars(layer)["forward"] = functools.partial(_forward, layer)
 
 
 def _forward(layer: nn.Linear, inputs: Tensor) -> Tensor:

@@ -1,7 +1,8 @@
-"""Loads a policy from the Hub or a folder, and saves one for `from_pretrained`."""
+"""Loads a policy from the Hub or a folder."""
 
 import dataclasses
 import functools
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,14 +16,16 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 from rft.config import ComputeSettings, LoraSettings
 from rft.distributed import Ranks
 from rft.errors import UserError, suggest
-from rft.files import new_folder
 from rft.policy.cpu import keep_freed_memory, speed_up_linears
-from rft.policy.lora import add_adapters
+from rft.policy.lora import add_adapters, read_with_adapter, round_stochastically
 from rft.policy.policy import Policy
 from rft.policy.probing import choose_attention, measure_head
 from rft.policy.value_head import ValueHead, add_value_head
 from rft.registry import MODELS
 from rft.settings import Settings
+from rft.weights import MERGED_MARK, is_adapter
+
+log = logging.getLogger(__name__)
 
 MICRO_BATCH_TOKENS = {"cpu": 768, "cuda": 16384}
 
@@ -39,7 +42,14 @@ def resolve_model(name: str, settings: Settings | None = None) -> str:
         raise UserError(f"model: there is no folder {name}")
     if ":" in name:
         raise UserError(f"model: there is no model `{name}`. {suggest(name, MODELS)}")
+    with explained(name):
+        # If it is an adapter, this caches the file that names its base model.
+        transformers.utils.find_adapter_config_file(name)
     return name
+
+
+def uses_bf16(compute: ComputeSettings, device: torch.device) -> bool:
+    return compute.precision == "bf16" or (compute.precision == "auto" and device.type == "cuda")
 
 
 @contextmanager
@@ -73,9 +83,7 @@ def load_policy(
 
     `seed` decides the initial values of `lora`'s adapters. With `value_head`, it is a critic's network.
     """
-    cuda = ranks.device.type == "cuda"
-    bf16 = compute.precision == "bf16" or (compute.precision == "auto" and cuda)
-
+    cuda, bf16 = ranks.device.type == "cuda", uses_bf16(compute, ranks.device)
     if cuda:
         # cuDNN, which an H100 prefers, builds a plan for each new shape, and ours change with every pass.
         torch.backends.cuda.enable_cudnn_sdp(False)
@@ -84,7 +92,7 @@ def load_policy(
     # Autocast does not reach the grouped product that a mixture of experts uses by default.
     options = {"experts_implementation": "eager"} if bf16 and ranks.size == 1 else {}
 
-    def adapt(model: Any) -> Any:
+    def extend(model: Any) -> Any:
         if lora and lora.rank:
             add_adapters(model, lora, seed)
         if value_head:
@@ -92,9 +100,7 @@ def load_policy(
         return model
 
     def read() -> Any:
-        with explained(source):
-            model = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32, **options)
-        return adapt(model)
+        return extend(_read_plain_model(source, bf16, **options))
 
     def wrap(model: Any) -> Policy:
         return Policy(model, ranks, bf16, micro_batch_tokens or MICRO_BATCH_TOKENS[ranks.device.type])
@@ -105,13 +111,13 @@ def load_policy(
     else:
         from rft.policy.sharding import load_sharded
 
-        policy = load_sharded(read, lambda empty: wrap(adapt(empty)), ranks)
+        policy = load_sharded(read, lambda empty: wrap(extend(empty)), ranks)
+
     policy.compile_setting, policy.merges_responses = compute.compile, compute.merge_responses
+    compiles = (cuda if compute.compile is None else compute.compile) and _compiler_works(ranks.device)
     with policy.whole():
         policy.head = dataclasses.replace(
-            measure_head(policy),
-            dtype=torch.bfloat16 if bf16 else None,
-            compile=cuda if compute.compile is None else compute.compile,
+            measure_head(policy), dtype=torch.bfloat16 if bf16 else None, compile=compiles
         )
         choose_attention(policy, longest, compute.share_prefixes)
     if value_head:
@@ -124,28 +130,33 @@ def load_policy(
     return policy
 
 
+def _read_plain_model(source: str, bf16: bool, **options: Any) -> Any:
+    """In fp32, on the CPU. A stored adapter is merged into its base model."""
+
+    def read(source: str) -> Any:
+        return transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32, **options)
+
+    with explained(source):
+        model = read_with_adapter(source, read) if is_adapter(source) else read(source)
+    was_merged = vars(model.config).pop(MERGED_MARK, False)
+    if bf16 and (is_adapter(source) or was_merged):
+        for weight in model.parameters():
+            weight.data.copy_(round_stochastically(weight.data))
+    return model
+
+
+@functools.cache
+def _compiler_works(device: torch.device) -> bool:
+    """Triton needs a C compiler too, which many compute nodes lack."""
+    try:
+        torch.compile(lambda zeros: zeros + 1)(torch.zeros(2, device=device))
+    except Exception as error:  # compilers and drivers raise all sorts
+        log.warning(f"torch.compile fails here, so tokens are scored without it, more slowly.\n{error!s:.300}")
+        return False
+    return True
+
+
 def _recomputed_in_backward(forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     if not torch.is_grad_enabled():
         return forward(*args, **kwargs)
     return checkpoint(functools.partial(forward, **kwargs), *args, use_reentrant=False)
-
-
-def save_model(policy: Policy, tokenizer: Any, folder: Path) -> None:
-    """Writes whole fp32 weights, with any adapters merged in, and the tokenizer. Every rank must call it."""
-    weights = {name: weight.cpu() for name, weight in policy.full_weights() if policy.ranks.leader}
-
-    def write() -> None:
-        saved = policy.model.state_dict().keys()
-        buffers = {name: buffer.cpu() for name, buffer in policy.model.named_buffers() if name in saved}
-        with new_folder(folder) as scratch:
-            # transformers refuses to save some generation configs that it loads, such as top_k without do_sample.
-            generation, policy.model.generation_config = (
-                policy.model.generation_config,
-                transformers.GenerationConfig(),
-            )
-            policy.model.save_pretrained(scratch, state_dict=weights | buffers)
-            policy.model.generation_config = generation
-            generation.to_json_file(scratch / "generation_config.json", use_diff=True)
-            tokenizer.save_pretrained(scratch)
-
-    policy.ranks.on_leader(write)

@@ -55,6 +55,8 @@ def micro_batches(responses: Sequence[Response], rows: Iterable[int], budget: in
 
 
 def pack(responses: Sequence[Response], device: torch.device, share_prefixes: bool) -> Packed:
+    """The arrays here are [responses, longest], unless they say otherwise."""
+
     def tensor(array: np.ndarray) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(array)).to(device)
 
@@ -68,24 +70,25 @@ def pack(responses: Sequence[Response], device: torch.device, share_prefixes: bo
     if not share_prefixes:
         return Packed({"input_ids": tensor(ids)}, tensor(np.flatnonzero(predicts)), targets)
 
+    # Sorted, each sequence shares its longest prefix with the one above it. The rest are new nodes of the tree.
     order = np.array(sorted(range(len(sequences)), key=sequences.__getitem__))
     ids, real = ids[order], real[order]
-    # Sorted, each sequence shares its longest prefix with the one above it.
     shared = np.zeros_like(real)
     shared[1:] = np.logical_and.accumulate((ids[1:] == ids[:-1]) & real[:-1], axis=1)
     new = real & ~shared
-    nodes = np.maximum.accumulate(np.where(new, new.cumsum().reshape(new.shape) - 1, 0), axis=0)
+    # New cells are numbered in reading order, and a shared cell takes the number above it.
+    numbers = np.where(new, new.cumsum().reshape(new.shape) - 1, 0)
+    nodes = np.maximum.accumulate(numbers, axis=0)
+
     blocks = _blocks(real.sum(1), np.flatnonzero(new.any(1)))
+    # [places]: the flat cell at each place of the blocks.
     cells = np.concatenate([(rows[:, None] * ids.shape[1] + np.arange(length)).ravel() for rows, length in blocks])
     place_of_cell = np.zeros(ids.size, dtype=np.int64)
     place_of_cell[cells] = np.arange(len(cells))
     shapes = [(len(rows), length) for rows, length in blocks]
-    inputs = {
-        "input_ids": tensor(ids[new][None]),
-        "position_ids": tensor(np.nonzero(new)[1][None]),
-        "attend": PrefixTree(shapes, tensor(nodes.ravel()[cells]), tensor(place_of_cell[new.ravel()])).attend,
-    }
-    return Packed(inputs, tensor(nodes[order.argsort()][predicts]), targets)
+    tree = PrefixTree(shapes, tensor(nodes.ravel()[cells]), tensor(place_of_cell[new.ravel()]))
+    inputs = {"input_ids": tensor(ids[new][None]), "position_ids": tensor(np.nonzero(new)[1][None])}  # [1, nodes]
+    return Packed(inputs | {"attend": tree.attend}, tensor(nodes[order.argsort()][predicts]), targets)
 
 
 def _blocks(lengths: np.ndarray, distinct: np.ndarray) -> list[tuple[np.ndarray, int]]:

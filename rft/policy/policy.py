@@ -1,8 +1,8 @@
 """The model with its output layer set apart, so that logits exist only for response tokens, a chunk at a time."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -14,7 +14,7 @@ from rft.policy.schedule import schedule
 from rft.scoring import Head, TokenScores
 
 FILLER = Response(prompt=[0], tokens=[0])
-ADAPTER = "default"
+"""For a pass that a rank must make although it has no response left."""
 
 
 class Policy(nn.Module):
@@ -38,23 +38,28 @@ class Policy(nn.Module):
         return {name: weight for name, weight in self.model.named_parameters() if weight.requires_grad}
 
     def forward(self, responses: Sequence[Response], temperature: float) -> TokenScores:
-        """Scores the responses' tokens, end to end in one flat tensor each."""
-        if self.rope_switch is None:
-            return self.head.score(*self.predictors(responses), temperature)
-        # Each side of the switch has a pass. With sharded layers, so must a side that is empty on this rank.
-        past = torch.tensor([response.length > self.rope_switch for response in responses])
-        sides = [[responses[row] for row in side.nonzero()[:, 0]] for side in (~past, past)]
-        hidden, targets = map(torch.cat, zip(*(self.predictors(side or [FILLER]) for side in sides), strict=True))
-        lengths = torch.tensor([len(response.tokens) for response in responses])
-        order = past.repeat_interleave(lengths).argsort(stable=True).argsort() + (not sides[0])
-        return self.head.score(hidden[order], targets[order], temperature)
+        """log p, H and E[S], each [tokens]: those of all responses, end to end."""
+        predictors = self._predictors_in_two_passes if self.rope_switch else self._predictors
+        hidden, targets = predictors(responses)
+        return self.head.score(hidden, targets, temperature)
 
-    def predictors(self, responses: Sequence[Response]) -> tuple[Tensor, Tensor]:
-        """From one pass: the hidden state that predicts each response token, and the token."""
+    def _predictors(self, responses: Sequence[Response]) -> tuple[Tensor, Tensor]:
+        """The hidden state that predicts each response token, [tokens, width], and that token, [tokens]."""
         packed = pack(responses, self.ranks.device, self.shares_prefixes)
         with self.autocast():
             hidden, _ = self.hidden_states(**packed.inputs, use_cache=False)
         return hidden.flatten(0, 1).index_select(0, packed.predictors), packed.targets
+
+    def _predictors_in_two_passes(self, responses: Sequence[Response]) -> tuple[Tensor, Tensor]:
+        """One on each side of LongRoPE's switch. With sharded layers, even a side that is empty here needs its pass."""
+        is_long = torch.tensor([response.length > (self.rope_switch or 0) for response in responses])
+        short, long = ([responses[row] for row in side.nonzero()[:, 0]] for side in (~is_long, is_long))
+        passes = [self._predictors(side or [FILLER]) for side in (short, long)]
+        hidden, targets = map(torch.cat, zip(*passes, strict=True))
+        lengths = torch.tensor([len(response.tokens) for response in responses])
+        # Where each token now stands. A filler in place of the short side comes first.
+        places = is_long.repeat_interleave(lengths).argsort(stable=True).argsort() + (not short)
+        return hidden[places], targets[places]
 
     def hidden_states(self, **inputs: Any) -> tuple[Tensor, Any]:
         """The output layer's input and the model's output, from the model's own forward pass less its logits."""
@@ -62,7 +67,7 @@ class Policy(nn.Module):
 
         def capture(layer: nn.Module, arguments: tuple[Tensor]) -> Tensor:
             captured.append(arguments[0])
-            return arguments[0][:, :0].detach()
+            return arguments[0][:, :0].detach()  # no positions, so the layer has nothing to compute
 
         with self.head.layer.register_forward_pre_hook(capture):
             output = self.model(**inputs)
@@ -91,19 +96,22 @@ class Policy(nn.Module):
         """
         batches = schedule(responses, rows, self.micro_batch_tokens, self.ranks.size, self.shares_prefixes)
         for start in range(0, len(batches), self.ranks.size):
-            if (mine := start + self.ranks.rank) < len(batches):
+            mine = start + self.ranks.rank
+            if mine < len(batches):
                 yield batches[mine], self([responses[row] for row in batches[mine]], temperature)
-            elif (filler := self([FILLER], temperature).logp).requires_grad:
+                continue
+            filler = self([FILLER], temperature).logp
+            if filler.requires_grad:
                 (0 * filler).sum().backward()
 
     @torch.no_grad()
     def score(self, responses: Sequence[Response], temperature: float) -> TokenScores:
-        """Every response's scores, on every rank's CPU."""
+        """What `forward` gives, for any number of responses, on every rank's CPU."""
         mine = [
             (rows, torch.stack(scores).cpu())
             for rows, scores in self.passes(responses, range(len(responses)), temperature)
         ]
-        passes = self.ranks.concatenate(mine)
+        passes = self.ranks.concatenate(mine)  # each with its rows, and their scores [3, tokens]
         rows = torch.tensor([row for rows, _ in passes for row in rows])
         lengths = torch.tensor([len(response.tokens) for response in responses])
         in_order = rows.repeat_interleave(lengths[rows]).argsort(stable=True)
@@ -111,34 +119,19 @@ class Policy(nn.Module):
 
     @contextmanager
     def whole(self) -> Iterator[None]:
-        """Gathers a sharded model, so that each rank can sample at its own pace."""
-        sharded: list[Any] = [module for module in self.modules() if hasattr(module, "unshard")]
-        for module in sharded:
-            module.set_reshard_after_forward(False, recurse=False)
-            module.unshard()
-        try:
-            yield
-        finally:
+        """Gathers a sharded model and takes FSDP2's hooks off it, for passes without a backward pass.
+
+        Each rank can then sample at its own pace. The hooks wait on streams, which a CUDA graph cannot capture.
+        """
+        with ExitStack() as restore:
+            sharded: list[Any] = [module for module in self.modules() if hasattr(module, "unshard")]
             for module in sharded:
-                module.set_reshard_after_forward(True, recurse=False)
-                module.reshard()
-
-    def full_weights(self) -> Iterable[tuple[str, Tensor]]:
-        """Each weight of the plain model, unsharded and with its adapter merged in. Every rank must read all."""
-        for name, parameter in self.model.named_parameters():
-            owner, wrapped, kind = name.partition(".base_layer.")
-            if wrapped:
-                layer = self.adapted[owner]
-                yield f"{owner}.{kind}", merged_weight(layer) if kind == "weight" else unsharded(parameter.detach())
-            elif ".lora_" not in name:
-                yield name, unsharded(parameter.detach())
-
-
-@torch.no_grad()
-def merged_weight(layer: Any) -> Tensor:
-    """W + (alpha / rank) B A. peft's own merge overwrites W, and knows no shards."""
-    base, b, a = (unsharded(part.weight) for part in (layer.base_layer, layer.lora_B[ADAPTER], layer.lora_A[ADAPTER]))
-    return base.addmm(*((a.T, b.T) if layer.fan_in_fan_out else (b, a)), alpha=layer.scaling[ADAPTER])
+                module.unshard()
+                restore.callback(module.reshard)
+                for hooks in (module._forward_pre_hooks, module._forward_hooks):
+                    restore.callback(hooks.update, dict(hooks))
+                    hooks.clear()
+            yield
 
 
 def unsharded(tensor: Any) -> Tensor:

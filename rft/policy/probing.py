@@ -3,7 +3,6 @@
 Measuring spares us a table of architectures, which would be wrong for the next one.
 """
 
-import dataclasses
 import logging
 import re
 from typing import Any
@@ -38,9 +37,8 @@ def measure_head(policy: Policy) -> Head:
     with layer.register_forward_hook(lambda *_: raw.clone()[None, None]):
         logits = policy.model(input_ids=torch.zeros((1, 1), dtype=torch.long, device=device)).logits[0, 0]
     scale, ceiling = logits[0].item() * FAR_PAST_ANY_CAP, logits[1].item()
-    head = dataclasses.replace(
-        policy.head, scale=scale, cap=ceiling if ceiling < 0.5 * scale * FAR_PAST_ANY_CAP else None
-    )
+    is_capped = ceiling < 0.5 * scale * FAR_PAST_ANY_CAP
+    head = Head(layer, scale, cap=ceiling if is_capped else None)
     if logits.shape != raw.shape or not torch.allclose(head.temper(raw, 1.0), logits.float(), atol=1e-4):
         raise unsupported
     return head
@@ -60,7 +58,8 @@ def choose_attention(policy: Policy, longest: int, share_prefixes: bool) -> None
         return
     own = getattr(model.config, "_attn_implementation", None) or "eager"
     reason = _known_obstacle(policy, longest) or _disagreement(policy, longest)
-    if reason := next(filter(None, policy.ranks.gather(reason)), None):
+    reason = next(filter(None, policy.ranks.gather(reason)), None)  # all ranks must choose alike
+    if reason:
         model.set_attn_implementation(own)
         log.warning(f"{type(model).__name__} runs on its own attention and cache, which is slower: {reason}")
     policy.shares_prefixes = not reason
@@ -73,7 +72,8 @@ def _known_obstacle(policy: Policy, longest: int) -> str | None:
     ours = {"full_attention", "sliding_attention"}
     if (getattr(config, "attention_chunk_size", None) or longest) >= longest:
         ours.add("chunked_attention")
-    if others := set(getattr(config, "layer_types", None) or ()) - ours:
+    others = set(getattr(config, "layer_types", None) or ()) - ours
+    if others:
         return f"it has {min(others)} layers"
     return None if policy.model.is_backend_compatible() else "its attention cannot be replaced"
 
@@ -99,7 +99,8 @@ def _disagreement(policy: Policy, longest: int) -> str | None:
         return "a layer attends more than once"
     tolerance = 5e-2 if hidden.dtype == torch.bfloat16 else 1e-4
     for response, own, ours in zip(responses, expected, hidden.split(list(map(len, expected))), strict=True):
-        if not (error := (ours - own).float().norm() / own.float().norm()) < tolerance:
+        error = (ours - own).float().norm() / own.float().norm()
+        if not error < tolerance:
             return f"shared-prefix attention is {error:.1g} from its own (relative) on {response.length} tokens"
     return None
 

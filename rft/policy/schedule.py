@@ -44,7 +44,8 @@ def _by_group(responses: Sequence[Response], rows: Sequence[int], budget: int) -
     batches: list[list[int]] = []
     tokens = 0.0
     for row in rows:
-        if not batches or (tokens := tokens + _added_tokens(responses, row, batches[-1][-1])) > budget:
+        tokens += _added_tokens(responses, row, batches[-1][-1] if batches else None)
+        if not batches or tokens > budget:
             batches.append([])
             tokens = responses[row].length
         batches[-1].append(row)

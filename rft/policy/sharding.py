@@ -1,6 +1,5 @@
 """FSDP2. Only the leader reads the weights; the other ranks receive their shards, a tensor at a time."""
 
-import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,10 +11,11 @@ from torch.distributed.tensor import DTensor, distribute_tensor
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from rft.distributed import Ranks
-from rft.policy.policy import FILLER, Policy
+from rft.policy.policy import Policy
 
 
 def load_sharded(read: Callable[[], Any], wrap: Callable[[Any], Policy], ranks: Ranks) -> Policy:
+    """`read` gives the whole model, and `wrap` makes the policy from an empty one."""
     whole: dict[str, torch.Tensor] = {}
 
     def read_on_leader() -> tuple[Any, Any]:
@@ -39,13 +39,11 @@ def load_sharded(read: Callable[[], Any], wrap: Callable[[Any], Policy], ranks: 
             if isinstance(tensor, DTensor):
                 value = distribute_tensor(value, tensor.device_mesh, tensor.placements, src_data_rank=None)
             tensor.copy_(value)
-        # FSDP takes the first module that runs for the root, and the sampler calls inner ones.
-        policy([FILLER], 1.0)
     return policy
 
 
 def _tensors(model: Any) -> list[tuple[str, torch.Tensor]]:
-    return list(itertools.chain(model.named_parameters(), model.named_buffers()))
+    return [*model.named_parameters(), *model.named_buffers()]
 
 
 def _shard(policy: Policy) -> None:
@@ -54,13 +52,8 @@ def _shard(policy: Policy) -> None:
         torch.bfloat16 if policy.bf16 else None, reduce_dtype=torch.float32, cast_forward_inputs=False
     )
     layers = [module for module in policy.modules() if isinstance(module, GradientCheckpointingLayer)]
-    units = [
-        fully_shard(module, mesh=mesh, mp_policy=precision, reshard_after_forward=True) for module in [*layers, policy]
-    ]
-    for index, unit in enumerate(units):
+    for module in [*layers, policy]:
+        unit = fully_shard(module, mesh=mesh, mp_policy=precision, reshard_after_forward=True)
         # Losses are already divided by global counts, so gradients add up over ranks.
         unit.set_gradient_divide_factor(1.0)
         unit.set_force_sum_reduction_for_comms(True)
-        # By default FSDP prefetches by the history of forward passes, which sampling leaves different on
-        # each rank, so their collectives would not match. The first layer names itself, which does nothing.
-        unit.set_modules_to_backward_prefetch([units[max(index - 1, 0)]])

@@ -9,12 +9,14 @@ import jinja2
 
 from rft.errors import UserError, suggest
 
+# How a prompt that is already in some chat template starts or ends.
 _TEMPLATED = re.compile(
     r"\A(?:<[|\uff5c][^<>\n]+[|\uff5c]>|<s>|<bos>|<start_of_turn>|\[INST\]|\[gMASK\])"
     r"|(?:<\|im_start\|>assistant|\[/INST\]|\sAssistant:|\n### Response:)\s*(?:<think>)?\Z"
 )
 _TRAINERS_OWN = {"messages", "tokenize", "add_generation_prompt"}
 _PLACEHOLDER = "QUESTION"
+_REFUSALS = (jinja2.TemplateError, TypeError, ValueError)
 
 
 class ChatTemplate:
@@ -22,7 +24,8 @@ class ChatTemplate:
         self.tokenizer, self.options = tokenizer, options
         code = " ".join(re.findall(r"\{[{%].*?[}%]\}", str(tokenizer.chat_template), re.DOTALL))
         known = set(re.findall(r"[a-z_]\w+", code)) - _TRAINERS_OWN
-        if unread := [name for name in options if name not in known]:
+        unread = [name for name in options if name not in known]
+        if unread:
             hint = suggest(unread[0], {name for name in known if "_" in name} or known)
             raise UserError(f"template_kwargs: the model's chat template has no option {unread[0]}. {hint}")
 
@@ -31,7 +34,7 @@ class ChatTemplate:
             return self.tokenizer.apply_chat_template(
                 messages, tokenize=False, add_generation_prompt=True, **self.options
             )
-        except (jinja2.TemplateError, TypeError, ValueError) as error:
+        except _REFUSALS as error:
             raise UserError(
                 f"the model's chat template refuses the prompt: {error}. See data.chat and data.template_kwargs"
             ) from None
@@ -39,7 +42,8 @@ class ChatTemplate:
     def complete(self, prompt: str, instruction: str) -> str | None:
         """A prompt that is already in this template, with the instruction in its last message. None for bare text."""
         opening, ending = self._around_the_question
-        if ending.strip() and prompt.endswith(ending.rstrip()) and (_TEMPLATED.search(prompt) or opening in prompt):
+        ends_like_it = ending.strip() and prompt.endswith(ending.rstrip())
+        if ends_like_it and (_TEMPLATED.search(prompt) or opening in prompt):
             start, bos = prompt.removesuffix(ending.rstrip()), self.tokenizer.bos_token
             if bos and opening.startswith(bos):  # often left for the tokenizer to add
                 start = bos + start.removeprefix(bos)
@@ -51,6 +55,18 @@ class ChatTemplate:
                 'data.instruction="" (for rft eval, --chat false --instruction "")'
             )
         return None
+
+    def end_of_turn(self) -> int | None:
+        """The token with which the template closes a reply, if that is an added token such as `<|im_end|>`."""
+        turns = [{"role": "user", "content": "?"}, {"role": "assistant", "content": _PLACEHOLDER}]
+        try:
+            chat = self.tokenizer.apply_chat_template(turns, tokenize=False)
+        except _REFUSALS:  # as when there is no template
+            return None
+        _, found, after = chat.rpartition(_PLACEHOLDER)
+        added = self.tokenizer.get_added_vocab()
+        closing = [text for text in added if found and after.lstrip().startswith(text)]
+        return added[max(closing, key=len)] if closing else None
 
     @cached_property
     def _around_the_question(self) -> tuple[str, str]:

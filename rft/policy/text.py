@@ -11,6 +11,8 @@ from rft.errors import UserError
 from rft.policy.loading import explained
 from rft.policy.packing import Response
 from rft.policy.template import ChatTemplate
+from rft.reward.extract import THINKING_TAG
+from rft.weights import base_model
 
 BOX_INSTRUCTION = "Reason step by step, and put your final answer in \\boxed{}."
 PROBLEM_LABEL = "Problem:"
@@ -20,9 +22,12 @@ class TextCodec:
     def __init__(
         self, source: str, chat: bool = True, system: str | None = None, options: Mapping[str, Any] | None = None
     ) -> None:
-        with explained(source):
-            config = transformers.AutoConfig.from_pretrained(source).get_text_config()
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+        base = base_model(source)
+        with explained(base):
+            config = transformers.AutoConfig.from_pretrained(base).get_text_config()
+            # An adapter may bring a tokenizer of its own.
+            has_own = base == source or transformers.utils.has_file(source, "tokenizer_config.json")
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(source if has_own else base)
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
             raise UserError(f"model: {source} has no tokenizer files; save the tokenizer beside the weights")
         self.chat, self.system = chat and bool(self.tokenizer.chat_template), system
@@ -31,12 +36,17 @@ class TextCodec:
         self._template = ChatTemplate(self.tokenizer, options or {})
         self.context: int | None = getattr(config, "max_position_embeddings", None)
         self._known_ids = len(self.tokenizer)
-        declared: list[Any] = [self.tokenizer, config]
+        """Some models, such as Qwen, can sample ids past these, which have no text."""
+
+        special = {token for token, added in self.tokenizer.added_tokens_decoder.items() if added.special}
+        self._hidden = {token for token in special if not THINKING_TAG.fullmatch(self.text([token]).strip())}
+        """What a reward is not shown. It must see where the thinking starts and ends."""
+
+        declared = [self._template.end_of_turn(), self.tokenizer.eos_token_id, getattr(config, "eos_token_id", None)]
         with contextlib.suppress(OSError):
-            declared.append(transformers.GenerationConfig.from_pretrained(source))
-        entries = [getattr(place, "eos_token_id", None) for place in declared]
-        ids = [entry if isinstance(entry, list) else [entry] for entry in entries]
-        self.eos_ids: list[int] = sorted({token for group in ids for token in group if token is not None})
+            declared.append(transformers.GenerationConfig.from_pretrained(base).eos_token_id)
+        as_lists = [entry if isinstance(entry, list) else [entry] for entry in declared]
+        self.eos_ids: list[int] = sorted({token for entry in as_lists for token in entry if token is not None})
 
     def room_for_prompt(self, max_new_tokens: int) -> int | None:
         if self.context is None:
@@ -58,7 +68,8 @@ class TextCodec:
 
     def _render(self, problem: Problem, instruction: str, examples: Sequence[tuple[str, str]]) -> str:
         system = problem.system or self.system
-        if self.chat and (written := self._template.complete(problem.prompt, instruction)):
+        written = self._template.complete(problem.prompt, instruction) if self.chat else None
+        if written:
             if examples or system:
                 raise UserError("a prompt that is already in a chat template takes no system message and no --shots")
             return written
@@ -75,30 +86,32 @@ class TextCodec:
         return self._template.render(messages)
 
     def decode(self, responses: Sequence[Response]) -> list[str]:
-        """The text without the closing EOS. Some models can sample ids past the tokenizer's: those have none."""
+        """What a reward reads: the text without the closing EOS, and with no special tokens but thinking tags."""
         bodies = [response.tokens if response.truncated else response.tokens[:-1] for response in responses]
-        known = [[token for token in body if token < self._known_ids] for body in bodies]
-        return [self.text(body, skip_special_tokens=True) for body in known]
+        return [self.text([token for token in body if token not in self._hidden]) for body in bodies]
+
+    def prompt_end(self, prompt: list[int]) -> str:
+        """Enough of it to show a `<think>` that the chat template left open."""
+        return self.text(prompt[-16:])
 
     def pieces(self, tokens: Sequence[int]) -> list[str]:
         """The text that each token adds to the one before it."""
         pieces = []
         for end, token in enumerate(tokens):
-            before = [earlier for earlier in tokens[max(end - 4, 0) : end] if earlier < self._known_ids]
+            before = tokens[max(end - 4, 0) : end]
             # A character can span tokens: it goes to the one that completes it.
             start = len(self.text(before).rstrip("\ufffd"))
-            pieces.append(self.text([*before, token]).rstrip("\ufffd")[start:] if token < self._known_ids else "")
+            pieces.append(self.text([*before, token]).rstrip("\ufffd")[start:])
         return pieces
 
     def name(self, token: int) -> str:
         """Its text or, for a part of a character or an id past the tokenizer's, its number."""
-        text = self.text([token]) if token < self._known_ids else ""
+        text = self.text([token])
         return text if text and "\ufffd" not in text else f"<{token}>"
 
-    def text(self, tokens: list[int], skip_special_tokens: bool = False) -> str:
+    def text(self, tokens: Sequence[int]) -> str:
+        known = [token for token in tokens if token < self._known_ids]
         if type(self.tokenizer) is transformers.PreTrainedTokenizerFast:
             # No subclass has a say, and the wrapper's checks take longer than the decoding.
-            return self.tokenizer.backend_tokenizer.decode(tokens, skip_special_tokens=skip_special_tokens)
-        return self.tokenizer.decode(
-            tokens, skip_special_tokens=skip_special_tokens, clean_up_tokenization_spaces=False
-        )
+            return self.tokenizer.backend_tokenizer.decode(known, skip_special_tokens=False)
+        return self.tokenizer.decode(known, clean_up_tokenization_spaces=False)

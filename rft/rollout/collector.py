@@ -1,17 +1,15 @@
-"""Sampling and grading: from posed problems to groups of rewarded responses, the same on every rank."""
+"""Sampling and grading: from prompts to groups of rewarded responses, the same on every rank."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
 from rft.data import Problem
 from rft.distributed import Ranks
 from rft.policy import Response, TextCodec
-from rft.reward import Rewards, Verdict
-from rft.reward.functions import Completions, TrainerState
+from rft.reward import Completions, Rewards, TrainerState, Verdict
 from rft.rollout import Sampler, Sampling
-from rft.rollout.prompts import Posed, PromptStream
+from rft.rollout.prompts import Prompt, PromptStream
 
 
 @dataclass(frozen=True)
@@ -37,23 +35,31 @@ class Collector:
     rewards: Rewards
     ranks: Ranks
 
-    def collect(self, posed: Sequence[Posed], sampling: Sampling, state: TrainerState) -> list[Group]:
-        shares = self.ranks.on_each(lambda: self._collect_share(self.ranks.share(posed), sampling, state))
+    def collect(self, prompts: Sequence[Prompt], sampling: Sampling, state: TrainerState) -> list[Group]:
+        """A group for each prompt. Each rank samples and grades its share."""
+        shares = self.ranks.on_each(lambda: self._sample_and_grade(self.ranks.share(prompts), sampling, state))
         # Every rank has the problems, which can hold gigabytes of tests, so only the samples travel.
         samples = [group for share in shares for group in share]
-        return [Group(entry.problem, *group) for entry, group in zip(posed, samples, strict=True)]
+        return [Group(prompt.problem, *group) for prompt, group in zip(prompts, samples, strict=True)]
 
-    def _collect_share(self, mine: Sequence[Posed], sampling: Sampling, state: TrainerState) -> list[Any]:
+    def _sample_and_grade(
+        self, prompts: Sequence[Prompt], sampling: Sampling, state: TrainerState
+    ) -> list[tuple[list[Response], list[str], list[Verdict]]]:
         """A group is graded while later ones are still being sampled, except by rewards that take the whole batch."""
-        sampled, started = [], []
-        for responses, entry in zip(
-            self.sampler.sample([entry.request for entry in mine], sampling), mine, strict=True
-        ):
-            texts, end = self.codec.decode(responses), prompt_end(self.codec, entry.request.prompt)
-            sampled.append((responses, texts))
-            started.append(self.rewards.start(Completions(entry.problem, texts, end, [r.tokens for r in responses])))
-        verdicts = self.rewards.finish(started, state)
-        return [(*group, graded) for group, graded in zip(sampled, verdicts, strict=True)]
+        groups, texts, started = [], [], []
+        sampled = self.sampler.sample([prompt.request for prompt in prompts], sampling)
+        for responses, prompt in zip(sampled, prompts, strict=True):
+            completions = Completions(
+                prompt.problem,
+                self.codec.decode(responses),
+                self.codec.prompt_end(prompt.request.prompt),
+                token_ids=[response.tokens for response in responses],
+                truncated=[response.truncated for response in responses],
+            )
+            groups.append(responses)
+            texts.append(completions.texts)
+            started.append(self.rewards.start(completions))
+        return list(zip(groups, texts, self.rewards.finish(started, state), strict=True))
 
     def collect_informative(
         self, stream: PromptStream, prompts: int, sampling: Sampling, rounds: int, state: TrainerState
@@ -68,13 +74,12 @@ class Collector:
             sampled += self.collect(stream.take(prompts), sampling, state)
             if sum(group.informative for group in sampled) >= prompts:
                 break
-        best = sorted(range(len(sampled)), key=lambda index: not sampled[index].informative)[:prompts]
-        return [sampled[index] for index in sorted(best)], sampled
+        informative_first = sorted(range(len(sampled)), key=lambda index: not sampled[index].informative)
+        return [sampled[index] for index in sorted(informative_first[:prompts])], sampled
 
 
 def prompt_end(codec: TextCodec, prompt: list[int]) -> str:
-    """Enough of a rendered prompt to show a `<think>` that the chat template left open."""
-    return codec.text(prompt[-16:])
+    return codec.prompt_end(prompt)
 
 
 def describe_groups(groups: Sequence[Group]) -> dict[str, float]:

@@ -21,7 +21,8 @@ def compare_with_engine(
     if not reported:
         return {}, None
     log_ratio = logp - torch.from_numpy(np.concatenate(reported))
-    gap, limit = log_ratio.abs().mean().item(), settings.max_gap or (MAX_GAP_BF16 if bf16 else MAX_GAP_FP32)
+    gap = log_ratio.abs().mean().item()
+    limit = settings.max_gap or (MAX_GAP_BF16 if bf16 else MAX_GAP_FP32)
     if not gap <= limit:
         raise UserError(
             f"vLLM's log-probabilities are {gap:.2g} from the trainer's on average, over vllm.max_gap "

@@ -6,32 +6,22 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from rft.policy import Policy
 from rft.policy.attention import Form, causal_attention
 from rft.policy.packing import pad
-from rft.rollout.decoders import NEVER
-
-LONGEST_MERGED = 32
+from rft.rollout.decoders import NEVER, Decoder
 
 
-class MergingDecoder:
+class MergingDecoder(Decoder):
     """The model sees one branch for each distinct prefix. Branches fork, so the cache is copied at every token."""
 
-    idle_share = 0.0
-
-    def __init__(self, policy: Policy) -> None:
-        self.policy = policy
+    def prefill(self, prompts: Sequence[list[int]], samples: int, max_new_tokens: int) -> Tensor:
+        ids = torch.from_numpy(pad(prompts)).to(self.device)
+        branches, columns = (torch.arange(size, device=self.device) for size in ids.shape)
+        self.branch_of_row = branches.repeat_interleave(samples)
+        self.lengths = torch.tensor([[len(prompt)] for prompt in prompts], device=self.device)  # [branches, 1]
+        self.key_positions = torch.where(columns < self.lengths, columns, NEVER)  # [branches, tokens]
         self.layers: dict[nn.Module, tuple[Tensor, Tensor]] = {}
         """Keys and values, each [branches, kv heads, tokens, dim]."""
-
-    def prefill(self, prompts: Sequence[list[int]], samples: int, max_new_tokens: int) -> Tensor:
-        device = self.policy.ranks.device
-        ids = torch.from_numpy(pad(prompts)).to(device)
-        branches, columns = torch.arange(len(prompts), device=device), torch.arange(ids.shape[1], device=device)
-        self.branch_of_row = branches.repeat_interleave(samples)
-        self.lengths = torch.tensor([[len(prompt)] for prompt in prompts], device=device)
-        self.key_positions = torch.where(columns < self.lengths, columns, NEVER)
-        """[branches, tokens]. Padding stands in the far future."""
 
         def attend(layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, form: Form) -> Tensor:
             self.layers[layer] = key.float(), value
@@ -42,6 +32,7 @@ class MergingDecoder:
 
     def advance(self, tokens: Tensor) -> Tensor:
         vocabulary = self.policy.head.layer.out_features
+        # A new branch is a distinct pair of an old one and a token.
         forks, self.branch_of_row = (self.branch_of_row * vocabulary + tokens).unique(return_inverse=True)
         parents = forks // vocabulary
         positions = self.lengths[parents]

@@ -14,12 +14,16 @@ from rft.config import VllmSettings
 from rft.distributed import Ranks
 from rft.errors import UserError
 from rft.policy import Policy, Response
+from rft.policy.saving import plain_weights
 from rft.rollout.base import Request, Sampling
 from rft.settings import typed
+from rft.weights import base_model
 
 ENVIRONMENT_DEFAULTS = {
     # Only the ranks of one engine talk at this address. Unset, vLLM probes a public one to learn its own.
     "VLLM_HOST_IP": "127.0.0.1",
+    # In fp32, attention runs on Triton, whose products would otherwise be TF32, with 10 bits of mantissa.
+    "TRITON_F32_DEFAULT": "ieee",
     "VLLM_NO_USAGE_STATS": "1",
     "DO_NOT_TRACK": "1",
     "VLLM_LOGGING_LEVEL": "WARNING",
@@ -50,7 +54,7 @@ class VllmSampler:
         self.sleeps = settings.sleep and policy is not None
         self.dtype = torch.bfloat16 if bf16 else torch.float32
         arguments = {
-            "model": source,
+            "model": base_model(source),
             "load_format": "auto" if policy is None else "dummy",
             "dtype": self.dtype,
             "max_model_len": longest,
@@ -74,11 +78,13 @@ class VllmSampler:
 
     def sample(self, requests: Sequence[Request], sampling: Sampling) -> Iterator[list[Response]]:
         # The ranks of one engine must all ask it the same. Each keeps the responses to its own requests.
-        seat = self.ranks.rank % self.tensor_parallel
-        shares = self.ranks.gather(requests)[self.ranks.rank - seat :][: self.tensor_parallel]
+        before_me = self.ranks.rank % self.tensor_parallel
+        first = self.ranks.rank - before_me
+        shares = self.ranks.gather(requests)[first : first + self.tensor_parallel]
         with self._awake_with_current_weights():
             groups = self._generate([request for share in shares for request in share], sampling)
-        yield from groups[sum(map(len, shares[:seat])) :][: len(requests)]
+        start = sum(len(share) for share in shares[:before_me])
+        yield from groups[start : start + len(requests)]
 
     @contextmanager
     def _awake_with_current_weights(self) -> Iterator[None]:
@@ -101,8 +107,9 @@ class VllmSampler:
 
     def _load_weights(self, model: Any) -> None:
         assert self.policy is not None
-        loaded = model.load_weights((name, weight.to(self.dtype)) for name, weight in self.policy.full_weights())
-        if loaded is not None and (missing := dict(model.named_parameters()).keys() - loaded):
+        loaded = model.load_weights(plain_weights(self.policy, self.dtype))
+        missing = dict(model.named_parameters()).keys() - (loaded or ())
+        if loaded is not None and missing:
             raise UserError(
                 f"vLLM's {type(model).__name__} has weights that the trainer's model lacks, such as "
                 f"{min(missing)}. Set rollout.backend=torch"
@@ -163,7 +170,8 @@ def _start_engine(arguments: dict[str, Any], ranks: Ranks) -> Any:
     except (TypeError, ValueError) as error:
         raise UserError(f"vLLM cannot start: {error}\nSee vllm.memory_fraction and vllm.engine") from error
     # vLLM would destroy our process group with the engine, at a different moment on each rank.
-    if ranks.size > 1 and (finalizer := getattr(engine.llm_engine.engine_core, "_finalizer", None)):
+    finalizer = getattr(engine.llm_engine.engine_core, "_finalizer", None)
+    if ranks.size > 1 and finalizer:
         finalizer.detach()
     return engine
 

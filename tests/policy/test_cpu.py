@@ -6,7 +6,7 @@ from parts import distance, flat_gradient, plain_model, plain_scores, policy_of,
 from tiny import save_tiny_model
 
 from rft import products, scoring
-from rft.training.forward_mode import score_slopes
+from rft.instruments.forward_mode import score_slopes
 
 
 @pytest.fixture(autouse=True)

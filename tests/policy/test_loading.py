@@ -7,7 +7,7 @@ from tiny import GEMMA_2, save_tiny_model
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from rft.config import ComputeSettings
-from rft.policy import Response, attention, load_policy
+from rft.policy import Response, attention, load_policy, loading
 from rft.rollout import Request, Sampling, TorchSampler
 
 
@@ -33,6 +33,18 @@ def test_a_model_whose_layers_attend_twice_is_sampled_by_its_own_attention(tmp_p
     assert "attends more than once" in caplog.text
     sampled = torch.cat([torch.tensor(response.scores[:, 0]) for response in responses])
     assert (sampled - plain_scores(plain_model(folder), responses)[0]).abs().max() < 1e-4
+
+
+def test_without_a_compiler_tokens_are_still_scored(tiny_model, monkeypatch, caplog):
+    def fail(*_):
+        raise RuntimeError("Failed to find C compiler")
+
+    monkeypatch.setattr(torch, "compile", lambda *_, **__: fail)
+    monkeypatch.setattr(loading, "_compiler_works", loading._compiler_works.__wrapped__)
+    responses = random_responses([3, 4])
+    logp = policy_of(tiny_model, compile=True)(responses, 1.0).logp
+    assert (logp - plain_scores(plain_model(tiny_model), responses)[0]).abs().max() < 1e-4
+    assert "Failed to find C compiler" in caplog.text
 
 
 def peak_bytes(action):

@@ -10,7 +10,7 @@ from rft.cli import main
 from rft.data import Problem
 from rft.errors import UserError
 from rft.policy import TextCodec
-from rft.training.build import open_trainer
+from rft.api import open_trainer
 
 TEMPLATE = (
     "{% for message in messages %}<|{{ message.role }}|> {{ message.content }} <|end|> {% endfor %}"

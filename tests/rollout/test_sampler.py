@@ -11,7 +11,7 @@ from tiny import GEMMA_2, long_rope, save_tiny_model
 from rft.config import ComputeSettings, LoraSettings
 from rft.policy import Response, TextCodec, attention, load_policy
 from rft.rollout import Request, Sampling, TorchSampler, decoders, torch_sampler
-from rft.rollout.by_length import LongestFirst
+from rft.rollout.wrappers import LongestFirst
 
 PROMPTS = [[5, 9, 2, 17, 30], [7], [11, 3, 3], [40, 41, 42, 43, 44, 45, 46]]
 # So many stop tokens that rows finish at all sorts of lengths.
@@ -95,10 +95,10 @@ def test_the_samplers_scores_are_those_of_the_tempered_model(tiny_model, share_p
     ("architecture", "changes"), [("qwen2", {}), ("gpt2", {}), ("mistral", {"sliding_window": 9}), ("gemma2", GEMMA_2)]
 )
 def test_a_start_that_all_prompts_share_is_read_once_and_changes_nothing(tmp_path, monkeypatch, architecture, changes):
-    monkeypatch.setattr(decoders, "SHORTEST_STEM", 6)
+    monkeypatch.setattr(decoders, "SHORTEST_COMMON_PREFIX", 6)
     monkeypatch.setattr(attention, "QUERIES_AT_ONCE", 4)
-    folder, stem = save_tiny_model(tmp_path, architecture, **changes), [3, 1, 4, 1, 5, 9, 2]
-    policy, shapes, prompts = policy_of(folder), [], [stem, *(stem + prompt for prompt in PROMPTS)]
+    folder, start = save_tiny_model(tmp_path, architecture, **changes), [3, 1, 4, 1, 5, 9, 2]
+    policy, shapes, prompts = policy_of(folder), [], [start, *(start + prompt for prompt in PROMPTS)]
     policy.model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: shapes.append(ids[0].shape))
     responses = sample(policy, Sampling(3, 10), prompts)
 

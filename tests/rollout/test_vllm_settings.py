@@ -73,7 +73,8 @@ def test_engine_arguments_from_the_command_line_are_not_left_as_text():
 
 
 @pytest.mark.skipif(importlib.util.find_spec("vllm") is not None, reason="vLLM is installed")
-def test_a_missing_vllm_names_the_extra(monkeypatch):
+def test_a_missing_vllm_names_the_extra_and_tf32_is_off_before_the_import(monkeypatch):
     monkeypatch.setattr(os, "environ", dict(os.environ))
     with pytest.raises(UserError, match=r"\[vllm\]"):
         start()
+    assert os.environ["TRITON_F32_DEFAULT"] == "ieee"

@@ -10,7 +10,7 @@ from parts import policy_of
 from tiny import GEMMA_2, save_tiny_model
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from rft.rollout import Request, Sampling, TorchSampler, decoders, replay
+from rft.rollout import Request, Sampling, TorchSampler, decoders, graphs
 
 REQUESTS = [Request(prompt, seed) for seed, prompt in enumerate([[5, 9, 2, 17, 30], [7], [11, 3, 3]])]
 
@@ -44,14 +44,14 @@ def assert_as_eager(policy, accelerations, tokens=16, requests=REQUESTS):
 
 @pytest.mark.parametrize(("architecture", "changes"), [("qwen2", {}), ("gemma2", GEMMA_2)])
 def test_a_recorded_step_samples_as_the_eager_one(tmp_path, monkeypatch, architecture, changes):
-    monkeypatch.setattr(replay, "SHORTEST_STRETCH", 8)
+    monkeypatch.setattr(graphs, "SHORTEST_STRETCH", 8)
     policy = policy_of(save_tiny_model(tmp_path, architecture, **changes | {"num_hidden_layers": 1}))
     assert_as_eager(policy, accelerations := [recorded])
     assert accelerations == [recorded]
 
 
-def test_a_recorded_step_reads_the_stem_too(tiny_model, monkeypatch):
-    monkeypatch.setattr(decoders, "SHORTEST_STEM", 3)
+def test_a_recorded_step_reads_the_common_prefix_too(tiny_model, monkeypatch):
+    monkeypatch.setattr(decoders, "SHORTEST_COMMON_PREFIX", 3)
     requests = [Request([3, 1, 4, *request.prompt], request.seed) for request in REQUESTS]
     assert_as_eager(policy_of(tiny_model), accelerations := [recorded], requests=requests)
     assert accelerations == [recorded]
@@ -66,16 +66,16 @@ def test_a_step_that_fails_or_differs_is_given_up_before_it_is_used(tiny_model, 
 
 @pytest.mark.skipif(not os.environ.get("RFT_TEST_COMPILE"), reason="slow: set RFT_TEST_COMPILE")
 def test_the_step_compiles_whole_and_not_again_for_each_shape(tmp_path, monkeypatch):
-    graphs = []
+    made = []
 
     def backend(graph, _):
-        graphs.append(graph)
+        made.append(graph)
         return graph
 
-    monkeypatch.setattr(replay, "SHORTEST_STRETCH", 4)
+    monkeypatch.setattr(graphs, "SHORTEST_STRETCH", 4)
     monkeypatch.setattr(torch, "compile", functools.partial(torch.compile, backend=backend))
-    monkeypatch.setattr(replay, "_compiled_step", functools.cache(replay._compiled_step.__wrapped__))
+    monkeypatch.setattr(graphs, "_compiled_step", functools.cache(graphs._compiled_step.__wrapped__))
     policy = policy_of(save_tiny_model(tmp_path, num_hidden_layers=1))
-    assert_as_eager(policy, accelerations := [replay.compiled], tokens=16)
-    assert accelerations == [replay.compiled]
-    assert 1 <= len(graphs) <= 3, "sizes that are 1, or equal by chance, are compiled apart"
+    assert_as_eager(policy, accelerations := [graphs.compiled], tokens=16)
+    assert accelerations == [graphs.compiled]
+    assert 1 <= len(made) <= 3, "sizes that are 1, or equal by chance, are compiled apart"

@@ -33,8 +33,10 @@ class FixedShapeDecoder(SharedPromptDecoder):
 
     def __init__(self, policy: Policy, accelerations: list[Acceleration]) -> None:
         super().__init__(policy)
-        self.accelerations, self.span = accelerations, 0
-        self.checked, self.gaps = False, True
+        self.accelerations = accelerations
+        self.span = 0
+        """The stretch lasts until this many tokens are generated."""
+        self.checked = False
 
     def fixed_step(self) -> Tensor:
         return self.policy.model.base_model(**self.inputs(self.tokens, self.spanned_positions))[0][:, 0]
@@ -45,7 +47,10 @@ class FixedShapeDecoder(SharedPromptDecoder):
             return self.replay()
         if self.accelerations:
             try:
-                self._start_stretch(tokens) if self.generated > self.span else self._check(tokens)
+                if self.generated > self.span:
+                    self._start_stretch(tokens)
+                else:
+                    self._check(tokens)
             except Exception as error:  # compilers and drivers raise all sorts
                 reason = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
                 log.warning(f"sampling goes on without the {self.accelerations.pop(0).__name__} step. {reason}")
@@ -61,6 +66,7 @@ class FixedShapeDecoder(SharedPromptDecoder):
         self.tokens = tokens.clone()
         self.spanned_positions = self.key_positions[:, : self.prompt_width + self.span].clone()
         self.checked = False
+        self.rows_may_have_left = True  # so that one compiled step serves before and after they do
         self.replay = self.accelerations[0](self)
 
     def _check(self, tokens: Tensor) -> None:
@@ -74,11 +80,9 @@ class FixedShapeDecoder(SharedPromptDecoder):
 
 def accelerations(policy: Policy) -> list[Acceleration]:
     """Best first. Compiling a whole model takes minutes, so it has to be asked for."""
-    if policy.compile_setting is False or not policy.shares_prefixes:
-        return []
-    if policy.ranks.device.type == "cuda":
-        return [compiled_and_graphed, graphed] if policy.compile_setting else [graphed]
-    return [compiled] if policy.compile_setting else []
+    if policy.ranks.device.type != "cuda":
+        return [compiled]
+    return [compiled_and_graphed, graphed] if policy.compile_setting else [graphed]
 
 
 def compiled(decoder: FixedShapeDecoder) -> Callable[[], Tensor]:
