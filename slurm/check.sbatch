@@ -3,7 +3,7 @@
 #   sbatch --gpus-per-node=8 [--partition=P --account=A] slurm/check.sbatch [NAME ...] [--out FILE]
 # It uses $RFT_PYTHON, or else .venv in the working directory, or else the python3 on the PATH.
 #SBATCH --job-name=rft-check
-#SBATCH --time=20
+#SBATCH --time=60
 #SBATCH --nodes=1
 #SBATCH --ntasks=1
 #SBATCH --cpus-per-task=8

@@ -1,4 +1,4 @@
-# A 1.5B model on one 24 GB card, by the estimate of: rft sweep sweeps/example_lora.yaml --dry-run
+# A 1.5B model on one 24 GB card: rft sweep sweeps/example_lora.yaml --dry-run
 set:
   model: Qwen/Qwen2.5-1.5B-Instruct
   steps: 200
@@ -12,9 +12,7 @@ runs:
   track:
     method.name: track
 seeds: [0]
-slurm: {gpus_per_node: 1, timeout_min: 1440}
+slurm: {gpus: 1, timeout_min: 1440}
 
 shapes:
-  Qwen/Qwen2.5-1.5B-Instruct:
-    {vocab_size: 151936, hidden_size: 1536, intermediate_size: 8960, num_hidden_layers: 28,
-     num_attention_heads: 12, num_key_value_heads: 2, tie_word_embeddings: true}
+  Qwen/Qwen2.5-1.5B-Instruct: {parameters: 1.54e9}

@@ -23,9 +23,11 @@ def run(args: argparse.Namespace) -> int:
     from rft.diagnostics.checks import CHECKS
     from rft.diagnostics.report import run_checks
 
-    if unknown := [name for name in args.names if name not in CHECKS]:
-        raise UserError(f"there is no check {unknown[0]}. {suggest(unknown[0], CHECKS)}")
-    if (file := args.out.expanduser()).is_dir():
+    for name in args.names:
+        if name not in CHECKS:
+            raise UserError(f"there is no check {name}. {suggest(name, CHECKS)}")
+    file = args.out.expanduser()
+    if file.is_dir():
         raise UserError(f"--out: {args.out} is a folder. Name a file")
     results = run_checks(list(dict.fromkeys(args.names or CHECKS)), file)
     rows = [[result[key] for key in ("name", "result", "seconds", "note")] for result in results]

@@ -1,1 +1,1 @@
-"""Sweeps: expanding a file into runs, launching them here or on Slurm, and telling how they stand."""
+"""Sweeps: a file (file.py) becomes runs (expand.py), then jobs (stages.py), which local.py or slurm.py starts."""

@@ -20,10 +20,11 @@ PORTS_PER_JOB = 16
 SHARE_OF_WARNING_TO_SAVE = 0.9
 
 
-def run_job(run: Path, goal: Goal, resources: Resources) -> None:
+def run_job(folder: Path, goal: Goal, resources: Resources) -> None:
     """Takes the signals over from submitit, which would requeue at once, in the middle of a step."""
     job = submitit.JobEnvironment()
     address = node_address(job.hostnames[0]) if job.num_nodes > 1 else "127.0.0.1"
+    cpus = os.environ.get("SLURM_CPUS_PER_GPU", str(resources.cpus_per_task))
 
     def environment(position: int) -> dict[str, str]:
         return {
@@ -33,17 +34,17 @@ def run_job(run: Path, goal: Goal, resources: Resources) -> None:
             "LOCAL_WORLD_SIZE": str(resources.ranks_per_node),
             "MASTER_ADDR": address,
             "MASTER_PORT": str(PORTS[(int(job.raw_job_id) * PORTS_PER_JOB + position) % len(PORTS)]),
-            "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(resources.cpus_per_task)),
+            "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", cpus),
         }
 
     signal.signal(signal.SIGCONT, signal.SIG_DFL)  # submitit would log each one
-    records, leader = Records(run), job.global_rank == 0
-    if leader:
+    records, leader = Records(folder), job.global_rank == 0
+    if leader:  # Slurm may have requeued it after a failure
         records.failure.unlink(missing_ok=True)
     with catch_stop_signals() as stop, stop_signals(signal.SIG_UNBLOCK):
         ending: Ending = "stopped"
         if not stop.signal:
-            task = Task(run, goal, "fork", environment, job.global_rank)
+            task = Task(folder, goal, "fork", environment, job.global_rank)
             ending = _watch(task, stop, SHARE_OF_WARNING_TO_SAVE * resources.warning)
         if ending == "stopped" and leader:
             _requeue(records, job.job_id, resources.max_requeues)
@@ -53,7 +54,10 @@ def run_job(run: Path, goal: Goal, resources: Resources) -> None:
 
 def _watch(task: Task, stop: StopRequest, seconds_to_save: float) -> Ending:
     deadline = math.inf
-    while not (ending := task.poll()):
+    while True:
+        ending = task.poll()
+        if ending:
+            return ending
         if stop.signal:
             task.stop()
             deadline = min(deadline, time.monotonic() + seconds_to_save)
@@ -61,7 +65,6 @@ def _watch(task: Task, stop: StopRequest, seconds_to_save: float) -> Ending:
         if time.monotonic() > deadline:
             task.kill()
         time.sleep(POLL_S)
-    return ending
 
 
 def _requeue(records: Records, job: str, max_requeues: int) -> None:

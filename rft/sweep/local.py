@@ -1,4 +1,4 @@
-"""Runs a sweep on this machine, a few runs at a time."""
+"""Runs a sweep on this machine, a few jobs at a time."""
 
 import logging
 import multiprocessing.forkserver
@@ -6,25 +6,24 @@ import multiprocessing.resource_tracker
 import os
 import signal
 import time
-from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
 import filelock
 
 from rft.signals import catch_stop_signals
-from rft.sweep.analyse import analyse, is_analysed
-from rft.sweep.expand import Run, Sweep
 from rft.sweep.records import HIDDEN, Records
 from rft.sweep.snapshot import take_snapshot
+from rft.sweep.stages import Job
 from rft.sweep.task import POLL_S, Task, stop_signals
 
 log = logging.getLogger(__name__)
 
-# These imports take longer than a short run. They are done once, and every run is forked from there.
+# These imports take longer than a short run. They are done once, and every command is forked from there.
 PRELOADED = [
     "rft.sweep.task",
-    "rft.training.loop",
+    "rft.api",
+    "rft.evaluation.runner",
     "torch._dynamo",
     "transformers.models.auto.modeling_auto",
     "transformers.models.auto.tokenization_auto",
@@ -32,45 +31,46 @@ PRELOADED = [
 ]
 
 
-def run_locally(sweep: Sweep, runs: Sequence[Run], workers: int | None) -> int:
+def run_locally(out: Path, jobs: Sequence[Job], workers: int | None) -> int:
     """Returns the signal that stopped the sweep, or 0."""
-    code = take_snapshot(sweep.out)
-    if runs and (number := _work_through(sweep.out, code, runs, workers or _default_workers(runs))):
-        return number
-    if sweep.analysis and (runs or not is_analysed(sweep.out)):
-        analyse(sweep.out, code)
-    return 0
-
-
-def _work_through(out: Path, code: Path, runs: Sequence[Run], workers: int) -> int:
-    waiting, ended = deque(runs), 0
-    active: list[Task] = []
+    workers = workers or _default_workers(jobs)
+    waiting, active = list(jobs), dict[Job, Task]()
     with catch_stop_signals() as stop, filelock.FileLock(out / HIDDEN / "runs" / ".lock"):
-        _start_fork_server(code, threads=max(1, _cores() // min(workers, len(runs))))
-        for run in runs:
-            records = Records(run.folder)
-            records.prepare(run.config, run.goal)
-            records.set_job(None)
-            records.failure.unlink(missing_ok=True)
-            records.waiting.touch()
+        trainings = sum(bool(job.config) for job in jobs)
+        _start_fork_server(take_snapshot(out), threads=max(1, _cores() // min(workers, trainings or 1)))
+        for job in jobs:
+            Records(job.folder).prepare(job.config, job.goal)
+            Records(job.folder).waiting.touch()
         try:
             while active or (waiting and not stop.signal):
-                while waiting and len(active) < workers and not stop.signal:
-                    run = waiting.popleft()
-                    active.append(Task(run.folder, run.goal, "forkserver", lambda _: {"WORLD_SIZE": "1"}))
-                    Records(run.folder).waiting.unlink()
+                job = _next_job(waiting, active) if len(active) < workers and not stop.signal else None
+                if job:
+                    waiting.remove(job)
+                    if all(need.goal.reached(need.folder) for need in job.needs):
+                        active[job] = Task(job.folder, job.goal, "forkserver", lambda _: {"WORLD_SIZE": "1"})
+                    Records(job.folder).waiting.unlink()
+                    continue
                 time.sleep(POLL_S)
-                for task in list(active):
+                for job, task in list(active.items()):
                     if stop.signal:
                         task.stop()
-                    if ending := task.poll():
-                        active.remove(task)
-                        ended += 1
-                        log.info(f"{ended}/{len(runs)}  {task.run.name} {ending}")
+                    ending = task.poll()
+                    if ending:
+                        del active[job]
+                        log.info(f"{len(jobs) - len(waiting) - len(active)}/{len(jobs)}  {job.folder.name} {ending}")
         finally:
-            for task in active:
+            for task in active.values():
                 task.kill()
     return stop.signal
+
+
+def _next_job(waiting: list[Job], active: dict[Job, Task]) -> Job | None:
+    """The first that waits for no other."""
+    unended = {*waiting, *active}
+    for job in waiting:
+        if unended == {job} or (not job.is_analysis and unended.isdisjoint(job.needs)):
+            return job
+    return None
 
 
 def _start_fork_server(code: Path, threads: int) -> None:
@@ -92,12 +92,14 @@ def _start_fork_server(code: Path, threads: int) -> None:
         os.environ.update(before)
 
 
-def _default_workers(runs: Sequence[Run]) -> int:
+def _default_workers(jobs: Sequence[Job]) -> int:
     import torch
 
-    if any(run.config.compute.device != "cpu" for run in runs) and torch.cuda.is_available():
+    computes = [job.config.compute for job in jobs if job.config]
+    computes += [evaluation.compute for job in jobs if not job.config for evaluation in job.evaluations]
+    if any(compute.device != "cpu" for compute in computes) and torch.cuda.is_available():
         return 1
-    return max(1, _cores() // max(run.config.compute.threads or 1 for run in runs))
+    return max(1, _cores() // max((compute.threads or 1 for compute in computes), default=1))
 
 
 def _cores() -> int:

@@ -1,8 +1,8 @@
-"""What a sweep keeps about each run, in a hidden folder beside the runs."""
+"""What a sweep keeps about each job, in a hidden folder beside the runs."""
 
 import contextlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,72 +14,92 @@ from rft.files import write_json, write_text
 from rft.run.folder import read_record
 
 HIDDEN = ".sweep"
+ANALYSIS = "analysis"
+RECEIPT = ".sweep.json"
+
+Command = list[str]
+"""What follows `python -m`."""
 
 
 @dataclass(frozen=True)
 class Goal:
+    """What a job is to do in its folder. When it has, it leaves a copy there as a receipt."""
+
     steps: int
-    evaluations: list[list[str]]
-    """The arguments of each `rft eval` that follows training."""
+    """Of training, or 0."""
+    commands: list[Command]
+    digests: list[str] = field(default_factory=list)
+    """Of what the commands read. If one changes they run again, and refuse to mix the results."""
 
-    def trained(self, run: Path) -> bool:
-        record = read_record(run)
-        return record.get("state") == "finished" and record.get("step") == self.steps
+    @classmethod
+    def read(cls, path: Path, folder: Path) -> "Goal | None":
+        fields = _read_json(path)
+        if fields and "evaluations" in fields:  # as stored before sweeps had stages
+            fields["commands"] = [["rft", "eval", str(folder), *arguments] for arguments in fields.pop("evaluations")]
+        return fields and cls(**fields)
 
-    def reached(self, run: Path) -> bool:
-        evaluated = _read_json(_evaluated(run)) or {"steps": self.steps, "evaluations": []}
-        return self.trained(run) and all(
-            evaluated["steps"] == self.steps and arguments in evaluated["evaluations"] for arguments in self.evaluations
-        )
+    def trained(self, folder: Path) -> bool:
+        record = read_record(folder)
+        return not self.steps or (record.get("state") == "finished" and record.get("step") == self.steps)
 
-    def mark_evaluated(self, run: Path) -> None:
-        if self.evaluations:
-            write_json(_evaluated(run), asdict(self))
+    def reached(self, folder: Path) -> bool:
+        done = Goal.read(self.receipt(folder), folder) or Goal(self.steps, [])
+        ran = all(command in done.commands for command in self.commands)
+        current = done.steps == self.steps and set(self.digests) <= set(done.digests)
+        return self.trained(folder) and (not self.commands or (ran and current))
+
+    def receipt(self, folder: Path) -> Path:
+        """Beside the results, so that deleting them also takes back the claim to have them."""
+        evaluates = self.commands and self.commands[-1][1] == "eval"
+        return folder / "evals" / RECEIPT if evaluates else folder / RECEIPT
+
+    def mark_reached(self, folder: Path) -> None:
+        if self.commands:
+            write_json(self.receipt(folder), asdict(self))
 
 
 @dataclass(frozen=True)
-class Job:
+class SlurmJob:
     id: str
     name: str
     """Slurm reuses ids, so a job is looked up under its sweep's job name."""
 
 
 class Records:
-    def __init__(self, run: Path) -> None:
-        self.folder = run.parent / HIDDEN / "runs" / run.name
+    def __init__(self, job_folder: Path) -> None:
+        self.job_folder = job_folder
+        self.folder = job_folder.parent / HIDDEN / "runs" / job_folder.name
         self.config = self.folder / "config.yaml"
         self.failure = self.folder / "failure.txt"
         self.waiting = self.folder / "waiting"
-        """Exists while the run waits for a core under --local."""
+        """Exists while the job waits for its turn under --local."""
 
     def log(self, rank: int = 0) -> Path:
         return self.folder / f"rank{rank}.log"
 
-    def prepare(self, config: Config, goal: Goal) -> None:
-        settings = config.model_dump(mode="json")
-        write_text(self.config, yaml.dump(settings, Dumper=_QuotingDumper, sort_keys=False))
+    def prepare(self, config: Config | None, goal: Goal) -> None:
+        """For a new attempt."""
+        if config:
+            write_text(self.config, yaml.dump(config.model_dump(mode="json"), Dumper=_QuotingDumper, sort_keys=False))
         write_json(self.folder / "goal.json", asdict(goal))
+        self.set_job(None)
+        for stale in (self.failure, self.waiting, goal.receipt(self.job_folder)):
+            stale.unlink(missing_ok=True)
 
     def goal(self) -> Goal | None:
-        fields = _read_json(self.folder / "goal.json")
-        return fields and Goal(**fields)
+        return Goal.read(self.folder / "goal.json", self.job_folder)
 
-    def job(self) -> Job | None:
+    def job(self) -> SlurmJob | None:
         fields = _read_json(self.folder / "job.json")
-        return fields and Job(**fields)
+        return fields and SlurmJob(**fields)
 
-    def set_job(self, job: Job | None) -> None:
+    def set_job(self, job: SlurmJob | None) -> None:
         write_json(self.folder / "job.json", job and asdict(job))
 
     def fail(self, cause: str, rank: int = 0) -> None:
         """The first rank to fail has the cause. The others only lost their connection to it."""
         with contextlib.suppress(OSError), self.failure.open("x", encoding="utf-8") as file:
             file.write(f"rank {rank}: {cause}" if rank else cause)
-
-
-def _evaluated(run: Path) -> Path:
-    """Inside `evals/`, so that deleting the results also takes back the claim to have them."""
-    return run / "evals" / ".sweep.json"
 
 
 def _read_json(path: Path) -> Any:

@@ -1,4 +1,4 @@
-"""Submits runs as job arrays, and the analysis behind them, through submitit."""
+"""Submits a sweep's jobs as arrays, each behind those that it needs, through submitit."""
 
 import contextlib
 import io
@@ -9,18 +9,19 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import submitit
 from submitit.core.utils import FailedJobError
 
 from rft.errors import UserError
-from rft.sweep.analyse import analyse, is_analysed
-from rft.sweep.expand import Run, Sweep, as_word, digest
+from rft.sweep.expand import as_word, digest
 from rft.sweep.job import run_job
 from rft.sweep.queue import array_limit, jobs_named
-from rft.sweep.records import HIDDEN, Job, Records
+from rft.sweep.records import HIDDEN, Records, SlurmJob
 from rft.sweep.resources import Resources
 from rft.sweep.snapshot import take_snapshot
+from rft.sweep.stages import Job
 
 log = logging.getLogger(__name__)
 
@@ -35,64 +36,68 @@ def job_name(out: Path) -> str:
     return f"{as_word(out.name)}-{digest(str(out))}"
 
 
-def submit(sweep: Sweep, runs: Sequence[Run]) -> None:
-    if any(character in str(sweep.out) for character in "%\\\n"):
-        raise UserError(f"--out: Slurm cannot log to {sweep.out}, which holds a %, a \\ or a line break")
-    name, limit = job_name(sweep.out), array_limit()
-    code = take_snapshot(sweep.out)
-    for array in _arrays(runs, limit):
-        resources = array[0].resources
-        for run in array:
-            Records(run.folder).prepare(run.config, run.goal)
-        python = [sys.executable, "-S", "-c", BLOCK_THEN_EXEC]
-        executor = _executor(sweep.out, code, name, resources, python)
-        with _submitting(array[0].folder.name), executor.batch():
-            jobs = [executor.submit(run_job, run.folder, run.goal, resources) for run in array]
-        for run, job in zip(array, jobs, strict=True):
-            Records(run.folder).set_job(Job(job.job_id, name))
-            print(f"{run.folder.name}  job {job.job_id}", flush=True)
-    if sweep.analysis and (runs or not (is_analysed(sweep.out) or _live_jobs(f"{name}-analysis"))):
-        executor = _executor(sweep.out, code, f"{name}-analysis", sweep.analysis, [sys.executable, "-P"])
+def submit(out: Path, jobs: Sequence[Job]) -> None:
+    if any(character in str(out) for character in "%\\\n"):
+        raise UserError(f"--out: Slurm cannot log to {out}, which holds a %, a \\ or a line break")
+    limit, code = array_limit(), take_snapshot(out)
+    for array in _arrays(jobs, limit):
+        first = array[0]
+        name = f"{job_name(out)}-analysis" if first.is_analysis else job_name(out)
+        executor = _executor(out, code, name, first.resources, _conditions(out, first))
+        for job in array:
+            Records(job.folder).prepare(job.config, job.goal)
+        with _submitting(first.folder.name), executor.batch():
+            queued = [executor.submit(run_job, job.folder, job.goal, job.resources) for job in array]
+        for job, entry in zip(array, queued, strict=True):
+            Records(job.folder).set_job(SlurmJob(entry.job_id, name))
+            print(f"{job.folder.name}  job {entry.job_id}", flush=True)
+    log.info(f"follow it: rft status {shlex.quote(str(out))}\ncancel it: scancel --name={job_name(out)}")
+
+
+def _arrays(jobs: Sequence[Job], limit: int) -> Iterator[list[Job]]:
+    """Jobs that ask for the same and wait for the same. Each array comes after those that it needs."""
+    alike = defaultdict(list)
+    for job in jobs:
+        alike[repr(job.resources), tuple(job.needs), job.is_analysis].append(job)
+    for group in alike.values():
+        for start in range(0, len(group), limit):
+            yield group[start : start + limit]
+
+
+def _conditions(out: Path, job: Job) -> list[str]:
+    if job.is_analysis:
+        live = {number.partition("_")[0] for number, entry in jobs_named(job_name(out)).items() if entry.live}
         # `singleton` keeps it from writing while an earlier submission's analysis does.
-        conditions = [f"afterany:{job}" for job in _live_jobs(name)]
-        executor.update_parameters(dependency=",".join([*conditions, "singleton"]))
-        with _submitting("the analysis"):
-            print(f"analysis  job {executor.submit(analyse, sweep.out, code).job_id}")
-    log.info(f"follow it: rft status {shlex.quote(str(sweep.out))}\ncancel it: scancel --name={name}")
+        return [*(f"afterany:{number}" for number in sorted(live)), "singleton"]
+    unfinished = [Records(need.folder).job() for need in job.needs if not need.goal.reached(need.folder)]
+    return [f"afterok:{need.id}" for need in unfinished if need]
 
 
-def _arrays(runs: Sequence[Run], limit: int) -> Iterator[list[Run]]:
-    by_resources = defaultdict(list)
-    for run in runs:
-        by_resources[repr(run.resources)].append(run)
-    for alike in by_resources.values():
-        for start in range(0, len(alike), limit):
-            yield alike[start : start + limit]
-
-
-def _live_jobs(name: str) -> list[str]:
-    """An array counts as one."""
-    return sorted({job.partition("_")[0] for job, entry in jobs_named(name).items() if entry.live})
-
-
-def _executor(out: Path, code: Path, name: str, resources: Resources, python: list[str]) -> submitit.SlurmExecutor:
-    executor = submitit.SlurmExecutor(out / HIDDEN / "slurm", python=shlex.join(python))
+def _executor(out: Path, code: Path, name: str, resources: Resources, conditions: list[str]) -> submitit.SlurmExecutor:
+    python = shlex.join([sys.executable, "-S", "-c", BLOCK_THEN_EXEC])
+    executor = submitit.SlurmExecutor(out / HIDDEN / "slurm", python=python)
     use_snapshot = f'export PYTHONPATH={shlex.quote(str(code))}"${{PYTHONPATH:+:$PYTHONPATH}}"'
-    options = {"requeue": True} | resources.sbatch
+    # A job whose data failed would otherwise stay in the queue for ever.
+    options: dict[str, Any] = {"kill_on_invalid_dep": "yes"}
+    options |= {"requeue": True} if resources.sbatch.get("requeue", True) else {}
+    options |= resources.sbatch_options()
+    if conditions:
+        options["dependency"] = ",".join(filter(None, [options.get("dependency"), *conditions]))
+    # Some releases of srun do not take the CPU count over from sbatch.
+    cpus = [f"--cpus-per-task={options['cpus_per_task']}"] if "cpus_per_task" in options else []
     executor.update_parameters(
-        **resources.model_dump(include={"nodes", "cpus_per_task", "partition", "account", "qos", "constraint"}),
+        **resources.model_dump(include={"partition", "account", "qos", "constraint"}),
         job_name=name,
+        nodes=resources.node_count,
         time=resources.timeout_min,
         signal_delay_s=resources.warning,
         ntasks_per_node=resources.ranks_per_node,
-        gpus_per_node=resources.gpus_per_node or None,
         mem=f"{round(resources.mem_gb * 1024)}M" if resources.mem_gb else None,
         array_parallelism=resources.max_parallel,
         wckey=None,
-        additional_parameters={key: value for key, value in options.items() if value is not False},
+        additional_parameters=options,
         setup=[*resources.setup, use_snapshot],
-        # Some releases of srun do not take the CPU count over from sbatch.
-        srun_args=["--kill-on-bad-exit=1", f"--cpus-per-task={resources.cpus_per_task}"],
+        srun_args=["--kill-on-bad-exit=1", *cpus],
     )
     return executor
 

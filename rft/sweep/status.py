@@ -1,9 +1,10 @@
-"""How runs stand, from their folders, their locks and Slurm's queue. It needs no torch."""
+"""How jobs stand, from their folders, their locks and Slurm's queue. It needs no torch."""
 
 import contextlib
 import json
 import logging
 import os
+import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,8 +12,9 @@ from typing import Any
 
 from rft.errors import UserError
 from rft.run.folder import is_live, read_record
+from rft.settings import read_yaml
 from rft.sweep.queue import Entry, jobs_named
-from rft.sweep.records import HIDDEN, Job, Records
+from rft.sweep.records import HIDDEN, Records, SlurmJob
 
 log = logging.getLogger(__name__)
 
@@ -22,13 +24,16 @@ TAIL_BYTES = 1 << 16
 
 @dataclass(frozen=True)
 class Standing:
-    run: Path
+    folder: Path
     state: str
     """One of LIVE, or pending, stopped, failed, finished or unreadable."""
     note: str = ""
-    job: Job | None = None
+    job: SlurmJob | None = None
     metrics: dict[str, Any] = field(default_factory=dict)
     """Those of the latest step."""
+    steps_left: int = 0
+    step_seconds: float | None = None
+    """The mean of the latest steps."""
 
 
 def find_runs(folder: Path) -> Iterator[Path]:
@@ -54,8 +59,13 @@ def survey(runs: Sequence[Path]) -> list[Standing]:
                 queues[job.name] = _ask_slurm(job.name)
             queue = queues[job.name]
             entry = Entry("UNKNOWN", "") if queue is None else queue.get(job.id)
-        state, note = _judge(run, job, entry)
-        return Standing(run, state, note, job, _latest_metrics(run))
+        state, note = _state(run, job, entry)
+        rows, goal = _latest_metrics(run), Records(run).goal()
+        latest = rows[-1] if rows else {}
+        steps = goal.steps if goal else _steps_of(run)
+        times = [row["time/step"] for row in rows if row.get("time/step")]
+        pace = statistics.fmean(times) if times else None
+        return Standing(run, state, note, job, latest, max(steps - latest.get("step", 0), 0), pace)
 
     standings = []
     for run in runs:
@@ -74,14 +84,15 @@ def _ask_slurm(name: str) -> dict[str, Entry] | None:
         return None
 
 
-def _judge(run: Path, job: Job | None, entry: Entry | None) -> tuple[str, str]:
+def _state(run: Path, job: SlurmJob | None, entry: Entry | None) -> tuple[str, str]:
     records = Records(run)
     # Signs of life are read before the files, or a run that ends in between would look dead.
     waiting = records.waiting.exists() and _is_held(records.folder.parent)
     busy = _is_held(records.folder) or _is_held(run)
     record, goal = read_record(run), records.goal()
     trained = record.get("state") == "finished" and (not goal or record.get("step", 0) >= goal.steps)
-    if trained and not (goal and goal.evaluations and not goal.reached(run)):
+    finished = goal.reached(run) if goal and goal.commands else trained
+    if finished:
         return "finished", ""
     if busy or (entry and entry.state in ("RUNNING", "COMPLETING")):
         return "evaluating" if trained else "running", ""
@@ -105,7 +116,7 @@ def _is_held(folder: Path) -> bool:
     return (folder / ".lock").exists() and is_live(folder)
 
 
-def _last_words(out: Path, job: Job, entry: Entry | None) -> str:
+def _last_words(out: Path, job: SlurmJob, entry: Entry | None) -> str:
     """Slurm's own log names time limits, memory limits and lost nodes, and outlasts the queue's memory."""
     lines = tail(out / HIDDEN / "slurm" / f"{job.id}_0_log.err").splitlines()
     errors = [line for line in lines if "error" in line.lower()] or lines
@@ -113,12 +124,17 @@ def _last_words(out: Path, job: Job, entry: Entry | None) -> str:
     return ": ".join([ended, *errors[-1:]])
 
 
-def _latest_metrics(run: Path) -> dict[str, Any]:
-    for line in reversed(tail(run / "metrics.jsonl").splitlines()):
-        with contextlib.suppress(ValueError, RecursionError):  # a kill can tear the last line
-            if isinstance(row := json.loads(line), dict):
-                return row
-    return {}
+def _steps_of(run: Path) -> int:
+    config = run / "config.yaml"
+    return read_yaml(config).get("steps", 0) if config.is_file() else 0
+
+
+def _latest_metrics(run: Path) -> list[dict[str, Any]]:
+    rows = []
+    for line in tail(run / "metrics.jsonl").splitlines():
+        with contextlib.suppress(ValueError, TypeError, RecursionError):  # a kill can tear the last line
+            rows.append({**json.loads(line)})
+    return rows
 
 
 def tail(path: Path, start: int = 0) -> str:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from tabulate import tabulate
+
 
 def format_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    cells = [[_one_line(str(cell)) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    cells = [[_one_line(str(cell)) for cell in row] for row in rows]
+    return tabulate(cells, header, tablefmt="plain", disable_numparse=True)
 
 
 def _one_line(text: str) -> str:

@@ -1,4 +1,4 @@
-"""One rank's part in one run: `rft train`, then each `rft eval`, in child processes that are watched.
+"""One rank's part in one job: its commands, one after another, in child processes that are watched.
 
 The watcher outlives a crash or a kill and records its cause, and each command starts with an empty GPU.
 """
@@ -18,32 +18,31 @@ from typing import Any, Literal
 import filelock
 
 from rft.signals import STOP_SIGNALS, catch_stop_signals
-from rft.sweep.records import Goal, Records
+from rft.sweep.records import Command, Goal, Records
 from rft.sweep.status import tail
 
 Ending = Literal["finished", "stopped", "failed"]
 
 POLL_S = 0.1
+ON_EVERY_RANK = ("train", "eval")
 STOPPED_CODES = {code for number in STOP_SIGNALS for code in (-number, 128 + number)}
 
 
 class Task:
     def __init__(
         self,
-        run: Path,
+        folder: Path,
         goal: Goal,
         start_method: str,
         environment: Callable[[int], dict[str, str]],
         rank: int = 0,
     ) -> None:
         """`environment` gives the variables of each command, by its position."""
-        self.run, self.goal, self.environment, self.rank = run, goal, environment, rank
-        self.records = Records(run)
+        self.folder, self.goal, self.environment, self.rank = folder, goal, environment, rank
+        self.records = Records(folder)
         self.context: Any = multiprocessing.get_context(start_method)
-        self.commands = [
-            ["train", str(self.records.config)],
-            *(["eval", str(run), *arguments] for arguments in goal.evaluations),
-        ]
+        training = [["rft", "train", str(self.records.config)]] if goal.steps else []
+        self.commands = [command for command in training + goal.commands if rank == 0 or command[1] in ON_EVERY_RANK]
         self.stopping = False
         self.lock = filelock.FileLock(self.records.folder / ".lock")
         if rank == 0:
@@ -52,7 +51,8 @@ class Task:
 
     def poll(self) -> Ending | None:
         """Moves on to the next command when one has ended. None while there is work left."""
-        if (code := self.process.exitcode) is None:
+        code = self.process.exitcode
+        if code is None:
             return None
         more = self.position + 1 < len(self.commands)
         if code == 0 and more and not self.stopping:
@@ -61,13 +61,14 @@ class Task:
         try:
             if code == 0 and not more:
                 if self.rank == 0:
-                    self.goal.mark_evaluated(self.run)
+                    self.goal.mark_reached(self.folder)
                 return "finished"
             # A named fault, such as a full disk, would come back after every requeue.
             if code in STOPPED_CODES or (self.stopping and code != 2):
                 return "stopped"
             cause = cause_of_exit(code, self.records.log(self.rank), self.log_start)
-            self.records.fail(f"evaluation: {cause}" if self.position else cause, self.rank)
+            after_training = self.goal.steps and self.position
+            self.records.fail(f"evaluation: {cause}" if after_training else cause, self.rank)
             return "failed"
         finally:
             self.lock.release()
@@ -97,7 +98,7 @@ def cause_of_exit(code: int, log: Path, start: int = 0) -> str:
         return f"killed by signal {-code} ({signal.strsignal(-code)}){hint}"
     # The command's own message, or the line that ends a traceback, which torch prefixes with the rank.
     output = re.sub(r"(?m)^\[rank\d+\]: ", "", tail(log, start))
-    pattern = r"^(?:rft \w+: )?error: ((?s:.*))" if code == 2 else r"^Traceback .*\n(?: .*\n)+(.*)"
+    pattern = r"^(?:[\w -]+: )?error: ((?s:.*))" if code == 2 else r"^Traceback .*\n(?: .*\n)+(.*)"
     found = re.findall(pattern, output, re.MULTILINE)
     return found[-1].strip() if found else f"exit status {code}"
 
@@ -112,7 +113,7 @@ def stop_signals(how: int) -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, previous)
 
 
-def _run_command(argv: list[str], log: Path, environment: dict[str, str]) -> None:
+def _run_command(command: Command, log: Path, environment: dict[str, str]) -> None:
     os.environ.update(environment)
     # A forked process is given its parent's path, and the grader's workers take theirs from this one.
     sys.path.insert(0, str(Path(__file__).parents[2]))
@@ -121,14 +122,14 @@ def _run_command(argv: list[str], log: Path, environment: dict[str, str]) -> Non
             os.dup2(file.fileno(), descriptor)
     threading.Thread(target=_die_with_parent, daemon=True).start()
     with contextlib.ExitStack() as stack:
-        if argv[0] == "train":
+        if command[1] == "train":
             stack.enter_context(catch_stop_signals())
-        else:  # an evaluation resumes from wherever it is cut off
+        else:  # the others resume from wherever they are cut off
             for number in STOP_SIGNALS:
                 signal.signal(number, signal.SIG_DFL)
         stack.enter_context(stop_signals(signal.SIG_UNBLOCK))
-        sys.argv[1:] = argv
-        runpy.run_module("rft", run_name="__main__")
+        sys.argv[:] = command
+        runpy.run_module(command[0], run_name="__main__")
 
 
 def _die_with_parent() -> None:

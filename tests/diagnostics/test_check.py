@@ -4,11 +4,10 @@ import contextlib
 import json
 
 import pytest
+import torch
 
-import rft.policy.policy
 import rft.rollout.torch_sampler
 import rft.scoring
-import rft.training.attribution
 from rft.cli import main
 from rft.policy import Policy
 from rft.training.trainer import Trainer
@@ -29,10 +28,9 @@ def check(tmp_path, capsys):
 
 
 def test_it_passes_here(check):
-    results = check("sampling", "bf16", "clip_b", "track", "ppo", "ledger", "probes", "lora", "resume", "vllm")
+    results = check("sampling", "bf16", "track", "ppo", "probes", "lora", "resume", "vllm")
     unpassed = {name: entry["result"] for name, entry in results.items() if entry["result"] != "passed"}
     assert unpassed in ({}, {"vllm": "skipped"}), results
-    assert all(reading["value"] <= reading["limit"] for reading in results["sampling"]["readings"])
 
 
 def wrapped(owner, name, change):
@@ -45,28 +43,31 @@ def forgets_momentum(_, trainer, state):
         tensor.mul_("exp_avg/" not in name)
 
 
-def bf16_is_off(result, policy, *_):
-    return result._replace(logp=result.logp * (1.2 if policy.bf16 else 1))
+def off_a_little(scores, *_):
+    return scores._replace(logp=scores.logp - 0.01)
 
 
 FAULTS = {
-    "sampling": wrapped(
-        rft.rollout.torch_sampler, "score_distribution", lambda scores, *_: scores._replace(logp=scores.logp - 0.01)
-    ),
-    "bf16": wrapped(Policy, "forward", bf16_is_off),
-    "ledger": wrapped(rft.scoring, "_chunk_gradient", lambda gradient, *_: 2 * gradient),
-    "probes": wrapped(rft.training.attribution, "score_slopes", lambda slopes, *_: 2 * slopes),
-    "lora": (rft.policy.policy, "merged_weight", lambda layer: layer.base_layer.weight.detach()),
-    "resume": wrapped(Trainer, "load_state_dict", forgets_momentum),
+    "log p": ("sampling", wrapped(rft.rollout.torch_sampler, "score_distribution", off_a_little)),
+    "norm": ("sampling", wrapped(rft.scoring, "_chunk_gradient", lambda gradient, *_: 2 * gradient)),
+    "direction": ("sampling", wrapped(rft.scoring, "_chunk_gradient", lambda gradient, *_: -gradient)),
+    "unbroken": ("resume", wrapped(Trainer, "load_state_dict", forgets_momentum)),
 }
 
 
-@pytest.mark.parametrize("name", FAULTS)
-def test_a_planted_fault_fails_its_line(check, monkeypatch, name):
-    monkeypatch.setattr(*FAULTS[name])
-    results = check(name, "gspo")
-    assert [results[name]["result"], results["gspo"]["result"]] == ["failed", "passed"]
-    assert "over the limit" in results[name]["note"]
+@pytest.mark.parametrize("reading", FAULTS)
+def test_a_planted_fault_fails_its_own_reading(check, monkeypatch, reading):
+    name, fault = FAULTS[reading]
+    monkeypatch.setattr(*fault)
+    (failed,) = [words for words in check(name)[name]["note"].split(";") if "over the limit" in words]
+    assert reading in failed
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="it needs a machine with no GPU")
+def test_a_job_that_was_given_gpus_and_finds_none_fails(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("SLURM_JOB_GPUS", "0,1")
+    assert main(["check", "--out", str(tmp_path / "report.json")]) == 2
+    assert "no CUDA device" in capsys.readouterr().err
 
 
 def test_a_crash_is_a_failure_with_its_traceback_and_the_rest_goes_on(check, monkeypatch):

@@ -38,14 +38,13 @@ def held(completion, answer):
 
 def held_while_grading(completion, answer):
     from rft.config import GraderSettings
-    from rft.reward import Grader
+    from rft.reward import Rewards
 
     if marker := _reaches_the_hold():
-        with Grader("math", GraderSettings(workers=1, timeout=120)) as grader:
-            question = [r"\boxed{\frac{2}{\sqrt{2}}}"], [r"\sqrt{2}"]
-            assert grader.submit(*question).result()[0].status == "correct"
+        with Rewards({"math": 1.0}, GraderSettings(workers=1, timeout=120)) as grader:
+            assert grader.grade_pairs([r"\boxed{\frac{2}{\sqrt{2}}}"], [r"\sqrt{2}"])[0].status == "correct"
             _hold(marker)
-            assert grader.submit(*question).result()[0].status == "correct"
+            assert grader.grade_pairs([r"\boxed{\frac{3}{\sqrt{3}}}"], [r"\sqrt{3}"])[0].status == "correct"
     return odd_share(completion, answer)
 
 

@@ -246,6 +246,20 @@ def test_arrays_are_split_at_the_limit_and_live_runs_are_not_submitted_twice(tmp
     assert "$(touch pwned)" in slurm("scontrol", "show", "job", jobs[0])
 
 
+def test_gpus_and_cpus_are_asked_for_once_and_runs_wait_for_their_data(tmp_path, tiny_model):
+    (tmp_path / "site.yaml").write_text(
+        "sbatch: {hold: true, gres: 'gpu:2', cpus_per_gpu: 3}\nanalysis.sbatch.hold: true"
+    )
+    stages = {"prepare": {"easy": {"data": "countdown_dev", "pass_rate": [0, 1]}}, "set": {"data.train": "easy"}}
+    file, out = write_sweep(tmp_path, tiny_model, **stages), tmp_path / "out"
+    assert main(["sweep", str(file), "--out", str(out), "--profile", str(tmp_path / "site.yaml")]) == 0
+    pool, filtered, run = (Records(out / name).job().id for name in ("data_easy", "filtered_easy", "run_seed0"))
+    assert f"Dependency=afterok:{pool}(" in slurm("scontrol", "show", "job", filtered)
+    shown = slurm("scontrol", "show", "job", run)
+    assert all(words in shown for words in (f"Dependency=afterok:{filtered}(", "NumTasks=2 ", "gpu:3", "gpu:2"))
+    assert "cpus-per-task" not in (out / ".sweep/slurm" / f"{run}_submission.sh").read_text()
+
+
 def test_a_refused_submission_records_nothing(tmp_path, tiny_model, capsys):
     file = write_sweep(tmp_path, tiny_model, seeds=[0, 1], slurm={"partition": "nowhere"})
     assert main(["sweep", str(file), "--out", str(tmp_path / "out")]) == 2
