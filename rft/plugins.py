@@ -4,7 +4,6 @@ import ast
 import hashlib
 import importlib.util
 import itertools
-import site
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
@@ -21,31 +20,30 @@ def is_plugin(spec: str) -> bool:
 
 def plugin_digests(specs: Iterable[str]) -> dict[str, str]:
     """A digest of each plugin's file, under its spec, and of each local module that it imports, under `path.py:`."""
-    files = {}
-    for spec in filter(is_plugin, specs):
-        files[spec] = _file_of(spec)
-        _add_local_imports(files[spec], files[spec].parent, files)
+    files = {spec: _file_of(spec) for spec in specs if is_plugin(spec)}
+    for file in list(files.values()):
+        files |= {f"{name}:": path for name, path in _local_modules(file).items() if path != file}
     return {key: hashlib.sha256(path.read_bytes()).hexdigest()[:16] for key, path in files.items()}
 
 
-def _add_local_imports(file: Path, home: Path, found: dict[str, Path]) -> None:
-    """Follows `import` statements without running them. Installed packages and rft itself are not local."""
-    installed = {*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")}
-    roots = [Path(entry).resolve() for entry in sys.path if entry not in installed] + [home]
-    for level, module in _imports(file):
-        parts = module.split(".")
-        if not level and parts[0] == "rft":
-            continue
-        # `import a.b` runs both a and b.
-        stems = ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
-        names = [stem + ending for stem in stems for ending in (".py", "/__init__.py")]
-        for root, name in itertools.product([file.parents[level - 1]] if level else roots, names):
-            path = root / name
-            if path.is_file() and path.resolve() not in found.values():
-                # Named as it is imported, so that the key does not depend on where the project lies.
-                root = next((root for root in roots if path.is_relative_to(root)), root)
-                found[f"{path.relative_to(root)}:"] = path.resolve()
-                _add_local_imports(path, home, found)
+def _local_modules(plugin: Path) -> dict[Path, Path]:
+    """Follows `import` statements without running them. Keys are paths as imported, wherever the project lies."""
+    outside = [entry for entry in sys.path if not entry.endswith(("-packages", sysconfig.get_path("stdlib")))]
+    roots = [*(Path(entry).resolve() for entry in outside), plugin.parent]
+    found: dict[Path, Path] = {}
+    pending = [(Path(plugin.name), plugin)]
+    while pending:
+        importer, file = pending.pop()
+        for level, module in _imports(file):
+            parts = [*(importer.parts[:-level] if level else ()), *module.split(".")]
+            # `import a.b` runs both a and b.
+            packages = ["/".join(parts[:end]) for end in range(1, len(parts) + 1) if parts[0] != "rft"]
+            names = [Path(package + ending) for package in packages for ending in (".py", "/__init__.py")]
+            for name, root in itertools.product(names, roots):
+                if name not in found and (root / name).is_file():
+                    found[name] = root / name
+                    pending.append((name, root / name))
+    return found
 
 
 def _imports(file: Path) -> Iterator[tuple[int, str]]:

@@ -1,16 +1,12 @@
 """The ledger: the change of entropy that a step's updates caused, two predictions of it, and the papers' statistics."""
 
-import logging
-
 import torch
 from torch import Tensor
 
 from rft.instruments.probes import Probes
 from rft.policy.policy import local_shard
-from rft.training.trainer import Observer, Step, Trainer
+from rft.training.trainer import Observer, Step
 from rft.training.update import Batch, Trace
-
-log = logging.getLogger(__name__)
 
 REGIONS = ("e1", "e2", "e3", "e4")
 
@@ -30,14 +26,6 @@ class Ledger(Observer):
         self.probes, self.every = probes, every
         self.gradient: list[Tensor] = []
         """Of the mean entropy, by each weight. Empty in a step that has no entry."""
-
-    def start(self, trainer: Trainer) -> None:
-        super().start(trainer)
-        if trainer.policy.bf16 and trainer.policy.ranks.size > 1:
-            log.warning(
-                "with several ranks in bf16, ledger/measured includes rounding, which hides it at small learning "
-                "rates. Read ledger/predicted_param, or set compute.precision=fp32"
-            )
 
     def before_updates(self, batch: Batch) -> None:
         step = batch.rollout.step

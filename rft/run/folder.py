@@ -5,9 +5,8 @@ import logging
 import math
 import operator
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from fnmatch import fnmatch
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -58,14 +57,14 @@ def checkpoints_of(run: Path) -> list[Path]:
     return _by_step(run / "checkpoints")
 
 
-def best_step(history: list[dict[str, Any]]) -> int | None:
-    """The step with the highest mean avg@k on the held-out sets, and the earliest of equals, as in analysis."""
+def ranked_steps(history: list[dict[str, Any]]) -> list[int]:
+    """Best first by mean avg@k on the held-out sets, and the earliest of equals first, as analysis chooses."""
     means = {}
     for row in history:
-        scores = [value for key, value in row.items() if key.startswith("eval/") and fnmatch(key, "eval/*/avg@*")]
+        scores = [value for key, value in row.items() if key.startswith("eval/") and "/avg@" in key]
         if scores:
             means[row["step"]] = fmean(scores)
-    return max(means, key=means.__getitem__, default=None)
+    return sorted(means, key=lambda step: -means[step])
 
 
 def read_jsonl(path: Path, until_step: float | None = None) -> list[dict[str, Any]]:
@@ -133,7 +132,7 @@ class RunFolder:
         stored.refuse_other_settings(self.path, changed)
 
         # To go on from an earlier checkpoint, or from the start, would delete results that the user has.
-        needed = max(self.record.get("finished_at", 0), self._last_saved(before))
+        needed = self._last_saved(before)
         newest = max(map(step_of, self.resumable()), default=0)
         if newest < needed and not self.finished:
             raise UserError(
@@ -143,9 +142,9 @@ class RunFolder:
         return True
 
     def _last_saved(self, before: Config) -> int:
-        """A run that did not note it had saved when it stopped, or else by `checkpoint.every` before its last step."""
-        if "saved_at" in self.record:
-            return self.record["saved_at"]
+        if "saved_at" in self.record or "finished_at" in self.record or self.step:
+            return max(self.record.get("saved_at", 0), self.record.get("finished_at", 0))
+        # A run that is older than `saved_at` saved when it stopped, and by `checkpoint.every` before its last step.
         if self.record.get("state") == "stopped":
             return self.record["step"]
         every, logged = before.checkpoint.every, (self.path / "metrics.jsonl").read_bytes().count(b"\n")
@@ -238,30 +237,38 @@ class RunFolder:
         with writing(self.path / "metrics.jsonl"):
             flush_to_disk(self.path / "metrics.jsonl")
 
-    def note_checkpoint(self, best: int | None) -> None:
+    def note_checkpoint(self, ranked: list[int]) -> None:
         self.set_record(saved_at=self.step)
         # Until the run has finished, there is always one to fall back on.
-        self._prune(latest=max(self.config.checkpoint.keep, 2), best=best)
+        self._prune(max(self.config.checkpoint.keep, 2), ranked)
 
-    def finish(self, best: int | None, drop_optimizer_state: Callable[[Path], None]) -> None:
+    def finish(self, ranked: list[int]) -> None:
         """Once `model/` holds the last weights."""
-        settings = self.config.checkpoint
+        settings, link = self.config.checkpoint, self.path / "best"
+        for best in self._best(ranked):
+            with suppress(OSError):  # some file systems have no links
+                remove(link)  # in a copy of the run it may be a folder
+                link.unlink(missing_ok=True)
+                link.symlink_to(best.relative_to(self.path))
+        # First, since a run that is killed before this would need its last checkpoint.
         self.set_record(state="finished", finished_at=self.step, optimizer_dropped=not settings.keep_optimizer)
-        self._prune(latest=settings.keep if settings.keep_optimizer else 0, best=best)
-        for checkpoint in checkpoints_of(self.path):
-            if not settings.keep_optimizer:
-                drop_optimizer_state(checkpoint)
-            if step_of(checkpoint) == best:
-                link = self.path / "best"
-                link.unlink() if link.is_symlink() else remove(link)
-                with writing(link):
-                    link.symlink_to(checkpoint.relative_to(self.path))
+        self._prune(settings.keep if settings.keep_optimizer else 0, ranked)
+        if not settings.keep_optimizer:
+            from rft.run.checkpoints import drop_optimizer_state
 
-    def _prune(self, latest: int, best: int | None) -> None:
+            for checkpoint in checkpoints_of(self.path):
+                drop_optimizer_state(checkpoint)
+
+    def _best(self, ranked: list[int]) -> list[Path]:
+        """The checkpoint that comes first in `ranked`, if any does."""
+        saved = {step_of(path): path for path in checkpoints_of(self.path)}
+        return [saved[step] for step in ranked if step in saved][:1]
+
+    def _prune(self, latest: int, ranked: list[int]) -> None:
         if self.config.checkpoint.keep:
-            for checkpoint in checkpoints_of(self.path)[::-1][latest:]:
-                if step_of(checkpoint) != best:
-                    remove_folder(checkpoint)
+            older = checkpoints_of(self.path)[::-1][latest:]
+            for checkpoint in set(older) - set(self._best(ranked)):
+                remove_folder(checkpoint)
 
 
 class _WarningsFile(logging.Handler):

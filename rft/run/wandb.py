@@ -1,9 +1,10 @@
 """The wandb mirror of a run's metrics. The run folder is the record, so a failure here only warns."""
 
+import json
 import logging
 import secrets
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -41,9 +42,9 @@ class Mirror:
             self.run.define_metric("*", step_metric="step")
             # Offline, wandb remembers nothing, so the latest launch's file gets the whole run.
             mirrored = self.run.summary.get("step", 0)
-            for row in history:
-                if row["step"] > mirrored:
-                    self.run.log(row)
+            scores = [] if mirrored else read_jsonl(folder / "wandb" / "scores.jsonl")
+            for row in scores + [row for row in history if row["step"] > mirrored]:
+                self.run.log(row)
 
     def log(self, row: dict[str, Any]) -> None:
         if self.run is not None:
@@ -66,12 +67,15 @@ class Mirror:
 
 def mirror_scores(run: Path, step: int, metrics: dict[str, float]) -> None:
     """Adds the scores of a later evaluation of the run's weights at `step`."""
-    history = read_jsonl(run / "metrics.jsonl")
-    mirror = Mirror(run, stored_config(run), history)
-    mirror.log({"step": step, **metrics})
-    if history and step != history[-1]["step"]:
-        mirror.log({"step": history[-1]["step"]})  # wandb's latest value says which rows it has
-    mirror.close()
+    config, row = stored_config(run), {"step": step, **metrics}
+    if config.wandb.project:
+        history = read_jsonl(run / "metrics.jsonl")
+        mirror = Mirror(run, config, history)
+        mirror.log(row)
+        mirror.log({"step": len(history)})  # wandb's latest value says which rows it has
+        mirror.close()
+        with suppress(OSError), (run / "wandb" / "scores.jsonl").open("a", encoding="utf-8") as file:
+            file.write(json.dumps(row) + "\n")
 
 
 def _run_id(folder: Path) -> str:

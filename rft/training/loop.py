@@ -12,8 +12,8 @@ from rft.methods import build_algorithm
 from rft.methods.algorithm import Algorithm
 from rft.policy import Response, save_model
 from rft.reward import Rewards
-from rft.run.checkpoints import drop_optimizer_state, load_newest_sound, save_checkpoint, serialise
-from rft.run.folder import RunFolder, best_step, checkpoints_of
+from rft.run.checkpoints import load_newest_sound, save_checkpoint, serialise
+from rft.run.folder import RunFolder, checkpoints_of, ranked_steps
 from rft.run.stored import non_default_keys
 from rft.signals import StopRequest, catch_stop_signals
 from rft.training.build import Data, build_trainer, load_data
@@ -98,7 +98,7 @@ class Loop:
             log.info(f"stopped after step {self.step}; run the same command to resume")
             return Outcome(folder.path, self.step, self._signal())
         save_model(trainer.policy, trainer.collector.codec.tokenizer, folder.path / "model")
-        folder.finish(best_step(trainer.history), drop_optimizer_state)
+        folder.finish(ranked_steps(trainer.history))
         return Outcome(folder.path, self.step)
 
     def _restore(self) -> None:
@@ -134,7 +134,7 @@ class Loop:
             trainer.history.append(step.metrics)
             self.folder.append_metrics(step.metrics)
             trainer.report(step)
-            is_best = self._due(config.eval.every) and best_step(trainer.history) == self.step
+            is_best = self._due(config.eval.every) and ranked_steps(trainer.history)[:1] == [self.step]
             if self._due(config.checkpoint.every) or (is_best and config.checkpoint.every):
                 self._save()
             elif self.step == 1:
@@ -153,7 +153,7 @@ class Loop:
         trainer.require_finite(self.step, logits=scores.logp + scores.entropy)
         folder.flush()
         save_checkpoint(folder.path, trainer.tensors(), {"step": self.step, **trainer.state_dict()}, self.ranks)
-        folder.note_checkpoint(best_step(trainer.history))
+        folder.note_checkpoint(ranked_steps(trainer.history))
         self.saved_step = self.step
 
     def _due(self, every: int) -> bool:

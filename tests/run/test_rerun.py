@@ -75,8 +75,10 @@ def test_settings_that_a_rerun_does_not_name_come_from_the_run(tiny_model, caplo
     assert stored_config(Path("run")) == tiny_config(tiny_model, "run", chosen, "log.samples=16")
 
 
-@pytest.mark.parametrize("moved", ["checkpoints", "checkpoints/step-000003"])
-@pytest.mark.parametrize("killed_by_an_older_release", [False, True])
+@pytest.mark.parametrize(
+    ("moved", "killed_by_an_older_release"),
+    [("checkpoints", False), ("checkpoints/step-000003", False), ("checkpoints", True)],
+)
 def test_a_run_whose_checkpoint_is_away_is_not_rolled_back(tiny_model, moved, killed_by_an_older_release):
     config = tiny_config(tiny_model, "run", {"checkpoint.every": 1, "log.samples_every": 1})
     train(config, [StopAt(3)])

@@ -63,12 +63,11 @@ def test_a_resumed_run_is_one_wandb_run_with_every_step_once(tmp_path, tiny_mode
     recorded = read_metrics(moved, times=True)
     assert [{key: row[key] for key in ours} for row, ours in zip(rows, recorded, strict=True)] == recorded
 
-    mirror_scores(moved, 2, {"eval/default/unseen/avg@8": 0.5})
+    mirror_scores(moved, 2, {"score": 0.5})
+    mirror_scores(moved, 4, {"score": 0.75})
     third, rows = read_latest_launch(moved)
     assert third.run_id == first.run_id
-    assert [(row["step"], row["eval/default/unseen/avg@8"]) for row in rows if "eval/default/unseen/avg@8" in row] == [
-        (2, 0.5)
-    ]
+    assert [(row["step"], row["score"]) for row in rows if "score" in row] == [(2, 0.5), (4, 0.75)]
 
     copy = shutil.copytree(moved, run, symlinks=True)
     rft.train(tiny_config(tiny_model, copy, "steps=5"))
