@@ -16,7 +16,7 @@ from rft.policy import Policy, TextCodec, load_policy, resolve_model
 from rft.policy.lora import WithoutAdapters
 from rft.policy.text import BOX_INSTRUCTION
 from rft.reward import Rewards, load_problems_for
-from rft.rollout import Sampler, TorchSampler
+from rft.rollout import make_sampler
 from rft.rollout.collector import Collector
 from rft.rollout.prompts import PromptStream
 from rft.training.critic import Critic
@@ -88,17 +88,13 @@ def build_trainer(config: Config, algorithm: Algorithm, data: Data, rewards: Rew
     reference = initial_model() if config.optim.kl else None
     critic = Critic(load(value_head=True), algorithm.critic, config.optim) if algorithm.critic else None
     optimizer = Optimizer(policy, config.optim)
-    collector = Collector(_sampler(config, source, policy, codec, longest), codec, rewards, ranks)
+    settings = config.rollout
+    sampler = make_sampler(
+        settings.backend, source, codec, longest, ranks, config.compute, config.vllm, settings.memory_gb, policy
+    )
+    collector = Collector(sampler, codec, rewards, ranks)
     updater = Updater(policy, reference, optimizer, algorithm, config)
     return Trainer(config, policy, optimizer, algorithm, stream, collector, updater, held_out, initial_model, critic)
-
-
-def _sampler(config: Config, source: str, policy: Policy, codec: TextCodec, longest: int) -> Sampler:
-    if config.rollout.backend == "torch":
-        return TorchSampler(policy, codec.eos_ids, config.rollout.memory_gb)
-    from rft.rollout.vllm_sampler import VllmSampler
-
-    return VllmSampler(source, codec.eos_ids, longest, config.vllm, policy.ranks, policy.bf16, policy)
 
 
 def __getattr__(name: str) -> Any:
