@@ -61,7 +61,7 @@ def read_archive(path: Path) -> Iterator[ArchivedRun]:
 
 
 def _metrics(table: pa.Table, row: int) -> pd.DataFrame:
-    lists = {key: values for key in table.column_names if (values := table[key][row].values) is not None}
+    lists = {key: table[key][row].values for key in table.column_names if table[key][row].is_valid}
     steps = lists.pop("step").cast(pa.int64())
     # By way of text, so that 0.001 comes back as 0.001 and not as the float32 nearest to it.
     columns = {key: values.cast(pa.string()).cast(pa.float64()) for key, values in lists.items()}

@@ -4,13 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from analysis.runs import SEED_IN_NAME, Run, UserError, log
+from analysis.errors import UserError, log
+from analysis.runs import SEED_IN_NAME, Run
 
 # These say where and how fast a run goes, and what it records, but not what it learns.
 OPERATIONAL_KEYS = (
-    *("seed", "out", "data.eval", "eval.every", "optim.micro_batch_tokens", "rollout.memory_gb"),
+    *("seed", "out", "accept_changes", "data.eval", "data.max_too_long"),
+    *("eval.every", "optim.micro_batch_tokens", "rollout.memory_gb"),
     *("compute.device", "compute.threads", "compute.compile", "compute.share_prefixes"),
     *("compute.activation_checkpointing", "compute.merge_responses"),
     *("grader.workers", "grader.timeout", "grader.memory_mb"),
@@ -19,6 +22,7 @@ OPERATIONAL_KEYS = (
 OPERATIONAL_SECTIONS = ("wandb.", "checkpoint.", "log.", "ledger.", "vllm.engine.")
 
 VERSION = "version of "
+PARTS = ("advantage", "objective", "control")
 
 METHOD_NAMES = {
     "grpo": "GRPO",
@@ -39,9 +43,11 @@ METHOD_NAMES = {
     "pass_at_k": "Pass@k training",
     "ce_gppo": "CE-GPPO",
     "steer_reweight": "STEER",
-} | {
-    name: name.upper() for name in ("aec", "nsr", "psr", "dmmpt", "gspo", "sapo", "cispo", "pkpo", "qae", "dppo", "ppo")
+    "repo_r": "REPO-R",
+    "entrocraft": "Entrocraft",
 }
+ACRONYMS = ("aec", "nsr", "psr", "dmmpt", "gspo", "sapo", "cispo", "pkpo", "qae", "dppo", "ppo", "rloo", "dapo")
+METHOD_NAMES |= {name: name.upper() for name in ACRONYMS}
 SECOND_NAMES = {"steer": "track"}
 # A run from before one of these options existed behaved as this value does, which is not the default.
 BEFORE_OPTIONS = {"kl_cov": {"select": "rollout"}, "clip_cov": {"select": "rollout"}}
@@ -74,40 +80,57 @@ class Arm:
         return self.runs[0].start
 
     @property
+    def imported(self) -> dict[str, Any]:
+        """Of another trainer's runs: their `source`, and the `keys` that were taken for ours."""
+        return self.runs[0].imported
+
+    @property
+    def additions(self) -> list[str]:
+        """The parts that replace its method's own, and its filters."""
+        return _additions(self.settings)
+
+    @property
     def is_plain_grpo(self) -> bool:
-        return self.method == "grpo" and not self.settings["method.filters"]
+        return self.method == "grpo" and not self.additions and not self.imported
 
 
 def group_arms(runs: Sequence[Run]) -> list[Arm]:
-    """Model by model: the untrained model, then GRPO, then the other methods by name."""
-    arms = _labelled_groups(runs)
-    for arm in arms:
+    """Model by model: the untrained model, then GRPO, then the other methods by name. Other trainers' come last."""
+    evaluated = _evaluated_models([run for run in runs if not run.method])
+    trained = _labelled_groups([run for run in runs if run.method and not run.imported])
+    imported = _imported_groups([run for run in runs if run.imported])
+    for arm in trained:
         arm.runs = _one_a_seed(arm.runs)
-    return sorted(arms, key=_order)
+    # Without training there is no GRPO to compare with, and the first that was given stays first to take its place.
+    ours = sorted(evaluated + trained, key=_order) if trained else evaluated
+    return ours + imported
 
 
-def find_arm(label: str, arms: Sequence[Arm]) -> list[Arm]:
+def fitting_arms(label: str, arms: Sequence[Arm]) -> list[Arm]:
     """The arms that have this label; else a run of this name; else this method, as a config or a label spells it."""
 
     def plain(text: str) -> str:
         return re.sub(r"[\s_-]", "", text).lower()
 
-    for fits in (
-        lambda arm: arm.label == label,
-        lambda arm: any(label in (run.name, SEED_IN_NAME.sub("", run.name)) for run in arm.runs),
-        lambda arm: _method(arm.settings) == SECOND_NAMES.get(label, label) and not arm.settings["method.filters"],
+    tests = (
+        lambda arm: arm.label == label or (arm.model == label and not arm.method),
+        lambda arm: arm.method and any(label in (run.name, SEED_IN_NAME.sub("", run.name)) for run in arm.runs),
+        lambda arm: _method(arm.settings) == SECOND_NAMES.get(label, label) and not arm.additions,
         lambda arm: plain(arm.label) == plain(label),
         lambda arm: plain(arm.name) == plain(label),
-    ):
-        if found := list(filter(fits, arms)):
+        lambda arm: arm.runs[0].name == label,
+    )
+    for fits in tests:
+        found = [arm for arm in arms if fits(arm)]
+        if found:
             return found
-    raise UserError(f"--baseline: no arm is called {label}. There are: {'; '.join(spelt(arm.label) for arm in arms)}")
+    return []
 
 
 def find_baseline(arm: Arm, arms: Sequence[Arm], label: str | None = None) -> Arm | None:
     """Of the arms called `label`, the one that differs from `arm` in the fewest settings.
 
-    By default they are the plain GRPO arms of the same model and data.
+    By default they are the plain GRPO arms of the same model and data or, if we trained none, the first of its kind.
     """
 
     def distance(other: Arm) -> tuple[bool, int]:
@@ -117,22 +140,25 @@ def find_baseline(arm: Arm, arms: Sequence[Arm], label: str | None = None) -> Ar
         return all(other.settings.get(k) == arm.settings.get(k) for k in ("model", "data.train", "data.fingerprint"))
 
     if label is not None:
-        candidates = find_arm(label, arms)
+        candidates = fitting_arms(label, arms)
+        if not candidates:
+            raise UserError(f"--baseline: no arm is called {label}. There are: {_labels(arms)}")
         if arm in candidates:
             return None
-        nearest, *tied = (other for other in candidates if distance(other) == min(map(distance, candidates)))
-        if tied:
-            choices = "; ".join(spelt(other.label) for other in (nearest, *tied))
-            raise UserError(f"--baseline: {label} fits several arms. Give one of: {choices}")
-        return nearest
+        nearest = [other for other in candidates if distance(other) == min(map(distance, candidates))]
+        if len(nearest) > 1:
+            raise UserError(f"--baseline: {label} fits several arms. Give one of: {_labels(nearest)}")
+        return nearest[0]
+    if not any(other.method and not other.imported for other in arms):
+        first = next(other for other in arms if bool(other.imported) == bool(arm.imported))
+        return None if first is arm else first
     if arm.is_plain_grpo or not arm.method:
         return None
     return min((other for other in arms if other.is_plain_grpo and alike(other)), key=distance, default=None)
 
 
 def spelt(text: str) -> str:
-    """Clip_B and Clip_V as their paper spells them. Labels and CSV files keep the values that scripts match on."""
-    return re.sub(r"(?:(?<![\w:/.-])Clip-|(?<=\+)Clip)([BV])\b", r"Clip_\1", text)
+    return text
 
 
 def show(value: Any) -> str:
@@ -144,17 +170,52 @@ def show(value: Any) -> str:
     return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
+def _labels(arms: Sequence[Arm]) -> str:
+    return "; ".join(arm.label for arm in arms)
+
+
+def _evaluated_models(runs: Sequence[Run]) -> list[Arm]:
+    """Folders of one model make one arm. Another tool's files may share a name by chance, so their folder counts."""
+    groups: dict[tuple[str, Path | None], list[Run]] = defaultdict(list)
+    for run in runs:
+        is_foreign = any(evaluation.sampled_elsewhere for evaluation in run.evaluations)
+        has_namesake = any(other is not run and other.model == run.model for other in runs)
+        groups[run.model, run.path if is_foreign and has_namesake else None].append(run)
+    arms = []
+    for (model, folder), group in groups.items():
+        joined = Run(group[0].path, {}, {}, [evaluation for run in group for evaluation in run.evaluations])
+        arms.append(Arm(f"{folder}/{model}" if folder else model, {}, [joined]))
+    return arms
+
+
+def _imported_groups(runs: Sequence[Run]) -> list[Arm]:
+    """Logs whose names differ only in `seedN` are one arm. Trainers differ in what they call entropy, so it says."""
+    arms: list[Arm] = []
+    for run in runs:
+        entropy = run.imported["keys"].get("entropy")
+        source = f"{run.imported['source']}: {entropy}" if entropy else run.imported["source"]
+        name = SEED_IN_NAME.sub("", str(run.method)) or "log"
+        label = f"{name} ({source})"
+        peers = [arm for arm in arms if arm.label == label]
+        if not peers or any(other.seed == run.seed for other in peers[0].runs):
+            label = f"{run.path} ({source})" if peers else label
+            arms.append(Arm(label, {"method.name": name, "steps": run.step}, [run]))
+        else:
+            peers[0].runs = sorted([*peers[0].runs, run], key=lambda run: run.seed)
+            peers[0].settings["steps"] = max(peers[0].settings["steps"], run.step)
+    return arms
+
+
 def _labelled_groups(runs: Sequence[Run]) -> list[Arm]:
     settings = _with_later_defaults({run: _defining_settings(run) for run in runs})
     for run, origin in _origins(runs).items():
         settings[run]["init_from"] = origin
     groups: dict[str, list[Run]] = defaultdict(list)
-    for run in runs:
-        groups[repr((run.model, sorted((settings[run] | {"method.name": _method(settings[run])}).items())))].append(run)
-    arms = [Arm(group[0].model, settings[group[0]], group) for group in groups.values()]
-    trained = [arm for arm in arms if arm.method]
-    for arm in trained:
-        arm.label = _label(arm, trained)
+    for run, own in settings.items():
+        groups[repr(sorted((own | {"method.name": _method(own)}).items()))].append(run)
+    arms = [Arm("", settings[group[0]], group) for group in groups.values()]
+    for arm in arms:
+        arm.label = _label(arm, arms)
     return arms
 
 
@@ -163,51 +224,69 @@ def _method(settings: dict[str, Any]) -> str | None:
     return SECOND_NAMES.get(str(name), name)
 
 
+def _additions(settings: dict[str, Any]) -> list[str]:
+    parts = [settings.get(f"method.{part}.name") for part in PARTS]
+    return [*filter(None, parts), *settings.get("method.filters", [])]
+
+
+def _kind(settings: dict[str, Any]) -> str:
+    """The same for runs whose methods have the same options."""
+    return repr((_method(settings), [settings.get(f"method.{part}.name") for part in PARTS]))
+
+
 def _origins(runs: Sequence[Run]) -> dict[Run, str]:
     """Where each branch started, in words that are the same for every seed of its parent's arm."""
     parents = [run.parent for run in runs if run.parent]
     arms = _labelled_groups([*parents, *(run for run in runs if not run.parent)]) if parents else []
     labels = {run: arm.label for arm in arms for run in arm.runs}
-    return {
-        run: f"{labels[run.parent]} at step {run.start}" if run.parent else SEED_IN_NAME.sub("", str(checkpoint))
-        for run in runs
-        if (checkpoint := run.parent_checkpoint)
-    }
+    origins = {}
+    for run in runs:
+        if run.parent:
+            origins[run] = f"{labels[run.parent]} at step {run.start}"
+        elif run.parent_checkpoint:
+            origins[run] = SEED_IN_NAME.sub("", str(run.parent_checkpoint))
+    return origins
 
 
 def _with_later_defaults(settings: dict[Run, dict[str, Any]]) -> dict[Run, dict[str, Any]]:
-    """A run from before a setting existed behaved as its default does. Later runs record which values are defaults."""
+    """Fills in the settings that a run is too old to have.
 
-    def owner(own: dict[str, Any], key: str) -> str:
-        return repr((_method(own), own["method.filters"])) if key.startswith(("method.", "filter.")) else ""
+    Later runs list in `non_default` each setting that departs from how older runs behaved. Any other value that one of
+    them has is therefore that of the older run too.
+    """
 
-    defaults, order = {}, defaultdict[str, dict[str, None]](dict)
+    def family(own: dict[str, Any]) -> str:
+        return repr((_kind(own), own["method.filters"]))
+
+    def scope(own: dict[str, Any], key: str) -> str:
+        """A method's options mean nothing to another method."""
+        return family(own) if key.startswith(("method.", "filter.")) else ""
+
+    defaults: dict[tuple[str, str], Any] = {}
+    # Seeds of all ages list their settings in one order, that of the fullest, for labels and sorting.
+    orders: dict[str, dict[str, None]] = defaultdict(dict)
     for run, own in sorted(settings.items(), key=lambda item: -len(item[1])):
+        orders[family(own)].update(dict.fromkeys(own))
         for key, value in own.items():
-            order[owner(own, "method.")][key] = None
             as_recorded = re.sub(r"^filter\..*\.", "method.", key)
-            if "non_default" in run.record and as_recorded not in run.record["non_default"]:
-                defaults[owner(own, key), key] = value
+            is_default = "non_default" in run.record and as_recorded not in run.record["non_default"]
+            if is_default and not key.startswith(VERSION):
+                defaults[scope(own, key), key] = value
     filled = {}
     for run, own in settings.items():
-        known = {key: value for (whose, key), value in defaults.items() if own and whose == owner(own, key)}
-        known = {key: value for key, value in known.items() if not key.startswith(VERSION)} | own
-        # Seeds of all ages list their settings in one order, for labels and sorting.
-        filled[run] = (
-            {key: known[key] for key in [*order[owner(own, "method.")], *known] if key in known} if own else {}
-        )
+        known = {key: value for (whose, key), value in defaults.items() if whose == scope(own, key)} | own
+        filled[run] = {key: known[key] for key in [*orders[family(own)], *known] if key in known}
+        _drop_idle_settings(filled[run])
     return filled
 
 
 def _defining_settings(run: Run) -> dict[str, Any]:
-    if not run.method:
-        return {}
     settings = {
         key: value
         for key, value in run.settings.items()
         if key not in OPERATIONAL_KEYS and not key.startswith(OPERATIONAL_SECTIONS)
     }
-    for key, value in BEFORE_OPTIONS.get(run.method, {}).items():
+    for key, value in BEFORE_OPTIONS.get(str(run.method), {}).items():
         settings.setdefault(f"method.{key}", value)
     names: list[str] = []
     for options in settings.get("method.filters") or []:
@@ -215,7 +294,10 @@ def _defining_settings(run: Run) -> dict[str, Any]:
         repeats = sum(name.rstrip("'") == options["name"] for name in names)
         names.append(options["name"] + "'" * repeats)
         settings |= {f"filter.{names[-1]}.{key}": value for key, value in options.items() if key != "name"}
-    _drop_idle_settings(settings)
+    for part in PARTS:
+        name = settings.pop(f"method.{part}", None)  # a part with no options may be given by its name alone
+        if name:
+            settings[f"method.{part}.name"] = name
     # A method or a reward whose file was edited is another one.
     for spec, digest in (run.record.get("plugins") or {}).items():
         settings[VERSION + spec.rpartition(":")[0]] = digest[:8]
@@ -228,21 +310,24 @@ def _drop_idle_settings(settings: dict[str, Any]) -> None:
     first, *others = rewards if isinstance(rewards, list) and rewards else [rewards]
     if first and not others:
         settings["reward"] = first
+    if isinstance(settings.get("data.train"), list) and len(settings["data.train"]) == 1:
+        settings["data.train"] = settings["data.train"][0]
     idle = {
         "correct": settings.get("correct") in (None, first),
         "reward_weights": all(weight == 1 for weight in settings.get("reward_weights") or []),
         "lora.alpha": not settings.get("lora.rank"),
+        "own_warm_start": not str(settings["model"]).startswith("lab:"),
+        "grader.strict": "math" not in (first, *others, settings.get("correct")),
     }
     for key in filter(idle.get, idle):
         settings.pop(key, None)
 
 
 def _one_a_seed(runs: list[Run]) -> list[Run]:
-    if not runs[0].method:
-        return [Run(runs[0].path, {}, {}, [evaluation for run in runs for evaluation in run.evaluations])]
     kept: dict[tuple[int, ...], Run] = {}
     for run in sorted(runs, key=lambda run: (run.lineage, -run.step)):
-        if (first := kept.setdefault(run.lineage, run)) is not run:
+        first = kept.setdefault(run.lineage, run)
+        if first is not run:
             log.warning("left out %s: it repeats the settings and the seed of %s", run.path, first.path)
     return list(kept.values())
 
@@ -255,13 +340,14 @@ def _label(arm: Arm, arms: list[Arm]) -> str:
         scope += {"data.fingerprint": ["data.train"], "steps": ["init_from"]}.get(key, [])
         peers = [other for other in arms if all(other.settings.get(k) == arm.settings.get(k) for k in scope)]
         if key.startswith("method."):
-            peers = [other for other in peers if _method(other.settings) == _method(arm.settings)]
-        if key.startswith(("filter.", VERSION)):
+            peers = [other for other in peers if _kind(other.settings) == _kind(arm.settings)]
+        if key.startswith(("filter.", "grader.strict", VERSION)):
             peers = [other for other in peers if key in other.settings]
         return any(other.settings.get(key) != arm.settings[key] for other in peers)
 
-    name = " + ".join(METHOD_NAMES.get(name, name) for name in [str(arm.method), *arm.settings["method.filters"]])
-    keys = [key for key in arm.settings if key not in ("method.name", "method.filters") and varies(key)]
+    name = " + ".join(METHOD_NAMES.get(name, name) for name in [str(arm.method), *arm.additions])
+    in_name = ("method.name", "method.filters", *(f"method.{part}.name" for part in PARTS))
+    keys = [key for key in arm.settings if key not in in_name and varies(key)]
     # Where there are branches, an arm that names no origin has none.
     keys = [key for key in keys if key != "init_from" or arm.settings[key]]
     details = [f"{key.removeprefix('method.').removeprefix('filter.')}={show(arm.settings[key])}" for key in keys]
@@ -271,5 +357,4 @@ def _label(arm: Arm, arms: list[Arm]) -> str:
 def _order(arm: Arm) -> tuple[Any, ...]:
     # Numbers sort by value, so mu=2 comes before mu=10.
     values = [(0, v, "") if isinstance(v, int | float) else (1, 0, show(v)) for v in arm.settings.values()]
-    filters = arm.settings.get("method.filters", [])
-    return arm.model, bool(arm.method), not arm.is_plain_grpo, arm.method or "", filters, values
+    return arm.model, bool(arm.method), not arm.is_plain_grpo, arm.method or "", arm.additions, values

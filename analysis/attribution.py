@@ -11,9 +11,11 @@ from matplotlib.figure import Figure
 
 from analysis import plots
 from analysis.arms import Arm
+from analysis.errors import UNREADABLE, log
+from analysis.files import read_lines
 from analysis.plots.layout import over_steps
 from analysis.plots.style import GREY, INK, PALETTE
-from analysis.runs import UNREADABLE, Run, log, read_lines
+from analysis.runs import Run
 from analysis.samples import Token
 
 SOURCES = ("tokens", "entropy_term", "prefixes", "momentum", "kl", "weight_decay", "unexplained")
@@ -35,9 +37,10 @@ class Shaded:
 class Account:
     title: str
     totals: pd.DataFrame
-    """By step: the sums so far of each source and region."""
+    """By step: the sums of each source and region over the attributed steps so far."""
     attributed: int
-    estimated: bool
+    steps: int
+    """The run's. The sums say nothing of those that were not attributed."""
     completions: list[Shaded]
 
     def figure(self) -> Callable[[], Figure]:
@@ -52,11 +55,8 @@ class Account:
 
 def accounts(arms: Sequence[Arm]) -> list[Account]:
     """Of one seed of each arm that has attributed steps."""
-    found = []
-    for arm in arms:
-        if account := next(filter(None, (_account(arm, run) for run in arm.runs)), None):
-            found.append(account)
-    return found
+    firsts = (next(filter(None, (_account(arm, run) for run in arm.runs)), None) for arm in arms)
+    return list(filter(None, firsts))
 
 
 def _account(arm: Arm, run: Run) -> Account | None:
@@ -74,20 +74,9 @@ def _account(arm: Arm, run: Run) -> Account | None:
     if not rows:
         return None
     changes = pd.DataFrame.from_dict(rows, orient="index", columns=[*SOURCES, *REGIONS])
-    if run.settings.get("ledger.probes") and (run.settings.get("ledger.every") or 1) > 1:
-        # As in `rft why`, a step that is not attributed counts as the nearest that is.
-        steps = np.arange(1, max(run.step, *rows) + 1)
-        borders = (changes.index[:-1] + changes.index[1:]) / 2
-        changes = changes.iloc[np.searchsorted(borders, steps)].set_axis(steps)
-        attributed = len(rows)
-    else:
-        # Sums across steps that no replay has reached would be no change that the run ever made.
-        spans = changes.groupby(changes.index - np.arange(len(changes)))
-        changes = max((span for _, span in spans), key=len)
-        attributed = len(changes)
     totals = changes.cumsum()
     totals.loc[changes.index[0] - 1] = 0.0
-    return Account(f"{arm.label}: {run.name}", totals.sort_index(), attributed, len(changes) > attributed, completions)
+    return Account(f"{arm.label}: {run.name}", totals.sort_index(), len(rows), max(run.step, *rows), completions)
 
 
 def _shade(entry: dict[str, Any]) -> list[Shaded]:

@@ -5,8 +5,9 @@ import io
 import re
 from itertools import groupby
 
-from analysis.arms import spelt
-from analysis.tables import LOGGED, Cell, Table
+from tabulate import tabulate
+
+from analysis.cells import LOGGED, Cell, Table
 
 EMPTY = Cell("")
 
@@ -24,16 +25,15 @@ LATEX_ESCAPES = str.maketrans(
 
 def to_markdown(table: Table) -> str:
     names = table.label_names
-    grid = [[escape_markdown(text) for text in [*names, *(" ".join(column) for column in table.columns)]]]
-    for row in table.rows:
-        cells = [row.cells.get(column, EMPTY) for column in table.columns]
-        numbers = [_markdown_cell(cell) for cell in cells]
-        grid.append([escape_markdown(row.labels.get(name, "")) for name in names] + numbers)
-    widths = [max(3, *map(len, texts)) for texts in zip(*grid, strict=True)]
-    grid.insert(1, ["-" * width for width in widths])
-    lines = [f"| {' | '.join(map(str.ljust, texts, widths))} |" for texts in grid]
+    header = [escape_markdown(text) for text in [*names, *(" ".join(column) for column in table.columns)]]
+    body = [
+        [escape_markdown(row.labels.get(name, "")) for name in names]
+        + [_markdown_cell(row.cells.get(column, EMPTY)) for column in table.columns]
+        for row in table.rows
+    ]
+    grid = tabulate(body, header, tablefmt="github", disable_numparse=True)
     notes = [f"- {escape_markdown(note)}" for note in table.notes]
-    return "\n".join([f"### {escape_markdown(table.title)}", "", *lines, "", *notes, ""])
+    return "\n".join([f"### {escape_markdown(table.title)}", "", grid, "", *notes, ""])
 
 
 def to_latex(table: Table) -> str:
@@ -43,25 +43,20 @@ def to_latex(table: Table) -> str:
         spans.append(rf"\multicolumn{{{width}}}{{c}}{{{_latex(benchmark)}}}")
         rules.append(rf"\cmidrule(lr){{{first}-{first + width - 1}}}")
         first += width
-    body = [
-        [_latex(row.labels.get(name, "")) for name in names]
-        + [_latex_cell(row.cells.get(column, EMPTY)) for column in table.columns]
-        for row in table.rows
-    ]
     header = [_latex(text) for text in [*names, *(metric for _, metric in table.columns)]]
     lines = [
         "% Needs booktabs and graphicx.",
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{_latex(table.title)}}}",
+        rf"\label{{tab:{table.name}}}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{'l' * len(names)}{'c' * len(table.columns)}}}",
         r"\toprule",
         " & ".join(spans) + r" \\",
         " ".join(rules),
         " & ".join(header) + r" \\",
-        r"\midrule",
-        *(" & ".join(texts) + r" \\" for texts in body),
+        *_latex_rows(table),
         r"\bottomrule",
         r"\end{tabular}}",
         rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {_latex(' '.join(table.notes))}}}",
@@ -73,21 +68,15 @@ def to_latex(table: Table) -> str:
 def to_csv(table: Table) -> str:
     """A line a cell, so that numbers stay numbers."""
     names = [name for name in table.label_names if name not in ("seeds", "step")]
+    fields = ["benchmark", "metric", "value", "low", "high", "printed", "seeds", "step", "runs", "mark", "missing"]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([*names, "benchmark", "metric", "value", "low", "high", "printed", "seeds", "step", "runs"])
+    writer.writerow([*names, *fields])
     for row in table.rows:
-        for column in table.columns:
-            if cell := row.cells.get(column):
-                labels = [_spreadsheet(text) for text in [*(row.labels.get(n, "") for n in names), *column]]
-                numbers = [cell.value, *(cell.interval or (None, None))]
-                style = "z.6g" if column[0] == LOGGED else "z.4f"
-                line = [*labels, *("" if number is None else f"{number:{style}}" for number in numbers)]
-                if result := cell.result:
-                    runs = "; ".join(_spreadsheet(run.name) for run in result.runs)
-                    writer.writerow([*line, "", len(result.runs), result.step, runs])
-                else:
-                    writer.writerow([*line, cell.text, "", "", ""])
+        for column in filter(row.cells.get, table.columns):
+            labels = [*(row.labels.get(name, "") for name in names), *column]
+            style = "z.6g" if column[0] == LOGGED else "z.4f"
+            writer.writerow([*map(_spreadsheet, labels), *_csv_cell(row.cells[column], style)])
     return text.getvalue()
 
 
@@ -96,34 +85,66 @@ def benchmark_spans(table: Table) -> list[tuple[str, int]]:
     return [(name, len(list(group))) for name, group in groupby(name for name, _ in table.columns)]
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
+    """Without line breaks, or the codes that a terminal would obey."""
     return "".join(character if character.isprintable() else " " for character in text)
 
 
 def escape_markdown(text: str) -> str:
     # An underscore between two letters or digits has no meaning, and names are full of them.
-    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", spelt(_one_line(text)))
+    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
 
 
 def _markdown_cell(cell: Cell) -> str:
     value = f"**{cell.text}**" if cell.bold else cell.text
-    return f"{value} {cell.interval_text}".strip()
+    mark = f"({escape_markdown(cell.mark)})" if cell.mark else ""
+    return " ".join(filter(None, [value, cell.interval_text, mark]))
 
 
 def _latex(text: str) -> str:
-    return spelt(_one_line(text)).translate(LATEX_ESCAPES)
+    return one_line(text).translate(LATEX_ESCAPES)
+
+
+def _latex_rows(table: Table) -> list[str]:
+    """Rows that share their first label, such as a model, form a block that names it once."""
+    names = table.label_names
+    blocks = [list(rows) for _, rows in groupby(table.rows, lambda row: [row.labels.get(name) for name in names[:1]])]
+    has_blocks = len(names) > 1 and len(blocks) < len(table.rows)
+    lines = []
+    for block in blocks if has_blocks else [table.rows]:
+        lines.append(r"\midrule")
+        for row in block:
+            labels = [_latex(row.labels.get(name, "")) for name in names]
+            if has_blocks and row is not block[0]:
+                labels[0] = ""
+            cells = [_latex_cell(row.cells.get(column, EMPTY)) for column in table.columns]
+            lines.append(" & ".join(labels + cells) + r" \\")
+    return lines
 
 
 def _latex_cell(cell: Cell) -> str:
     value, interval = (_latex(text).replace("-", "$-$") for text in (cell.text, cell.interval_text))
     if cell.bold:
         value = rf"\textbf{{{value}}}"
-    return rf"{value} {{\scriptsize {interval}}}" if interval else value
+    small = f"{interval} ({_latex(cell.mark)})".strip() if cell.mark else interval
+    return rf"{value} {{\scriptsize {small}}}" if small else value
+
+
+def _csv_cell(cell: Cell, style: str) -> list[object]:
+    numbers = [
+        "" if number is None else f"{number:{style}}" for number in (cell.value, *(cell.interval or (None, None)))
+    ]
+    if not cell.result:
+        return [*numbers, cell.text, "", "", "", _spreadsheet(cell.mark), ""]
+    missing = [*cell.result.missing, *(cell.against.missing if cell.against else ())]
+    runs, missing_runs = ("; ".join(_spreadsheet(run.name) for run in runs) for runs in (cell.result.runs, missing))
+    printed = cell.text if cell.value is None else ""
+    return [*numbers, printed, len(cell.result.runs), cell.result.step, runs, _spreadsheet(cell.mark), missing_runs]
 
 
 def _spreadsheet(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
-    text = _one_line(text)
+    text = one_line(text)
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 

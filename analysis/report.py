@@ -1,21 +1,26 @@
 """One HTML page that needs no other file, no network and no script."""
 
 import base64
+import re
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 
 import jinja2
 
-from analysis.arms import show, spelt
+from analysis.arms import show
 from analysis.attribution import accounts
-from analysis.formats import benchmark_spans
+from analysis.cells import Column, Table
 from analysis.plots.rendering import Drawing, render_figures, render_named
 from analysis.results import Selection
-from analysis.runs import Run, read_lines
+from analysis.runs import Run
 from analysis.samples import FULL_DISCRIMINATOR, FULL_ENTROPY, pick_samples
-from analysis.tables import Table
+from analysis.trends import trends
 
 MOST_WARNINGS = 20
+MOST_COLUMNS = 8
+# An exception's text can hold a key or a token, and people pass reports on. Older runs stored it after its type.
+EXCEPTION_TEXT = re.compile(r"(Error|Exception|without it: \w+): .*")
 
 
 def render_report(
@@ -26,16 +31,17 @@ def render_report(
     explained = accounts(selection.arms)
     stacks = render_named({str(number): account.figure() for number, account in enumerate(explained)}, ["png"])
     runs = [(arm, run) for arm in selection.arms for run in arm.runs if arm.method]
-    warnings = [(run, lines) for _, run in runs if (lines := read_lines(run.path / "warnings.jsonl"))]
     return _template("report.html").render(
         title=title,
         index=index,
         selection=selection,
         runs=runs,
+        trends=trends(selection.arms),
         tables=tables,
         figures=figures,
+        actions=[(arm, run) for arm, run in runs if "control/floor" in run.metrics],
         accounts=list(zip(explained, stacks, map(_encoded, stacks), strict=True)),
-        warnings=warnings,
+        warned=[run for _, run in runs if run.warnings],
         most_warnings=MOST_WARNINGS,
         batches=pick_samples(selection.arms),
         full_entropy=FULL_ENTROPY,
@@ -59,12 +65,44 @@ def _template(name: str) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"show": show, "spelt": spelt, "spans": benchmark_spans, "latest": _latest, "short": _short}
+    environment.filters |= {
+        "show": show,
+        "short": _short,
+        "latest": _latest,
+        "in_parts": _in_parts,
+        "acted": _acted,
+        "warning_text": _warning_text,
+    }
     return environment.get_template(name)
 
 
 def _encoded(drawing: Drawing) -> str:
     return base64.b64encode(drawing.files["png"]).decode()
+
+
+def _in_parts(table: Table) -> list[list[list[Column]]]:
+    """A table's columns by benchmark, in parts that each fit the page."""
+    parts: list[list[list[Column]]] = [[]]
+    for _, group in groupby(table.columns, lambda column: column[0]):
+        columns = list(group)
+        for first in range(0, len(columns), MOST_COLUMNS):
+            piece = columns[first : first + MOST_COLUMNS]
+            if sum(map(len, parts[-1])) + len(piece) > MOST_COLUMNS:
+                parts.append([])
+            parts[-1].append(piece)
+    return parts
+
+
+def _acted(run: Run, direction: int) -> str:
+    """When its controller pushed entropy up (1) or down (-1)."""
+    alpha = run.series("control/alpha")
+    steps = alpha.index[direction * alpha < 0] + run.start
+    return f"{len(steps)} of {len(alpha)} steps, from {steps[0]} to {steps[-1]}" if len(steps) else "never"
+
+
+def _warning_text(warning: dict[str, object]) -> str:
+    first_line = str(warning.get("message")).partition("\n")[0]
+    return EXCEPTION_TEXT.sub(r"\1", first_line).removeprefix(f"step {warning.get('step')}: ")
 
 
 def _latest(run: Run, key: str) -> str:

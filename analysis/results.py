@@ -9,69 +9,33 @@ from typing import Literal
 
 import numpy as np
 
-from analysis.arms import Arm, find_baseline, show
-from analysis.runs import EvalSet, Evaluation, Run, UserError, log
-from analysis.stats import Estimate, difference, difference_of_seeds, mean_of_seeds, mean_score, pass_at_k
+from analysis import scores
+from analysis.arms import Arm, find_baseline, fitting_arms, show
+from analysis.errors import UserError
+from analysis.evaluations import EvalSet, Evaluation
+from analysis.runs import Run
+from analysis.scores import LoggedValues, Result, reading
+
+__all__ = ["Checkpoint", "LoggedValues", "Result", "Selection", "describe", "final_result", "reading", "select"]
 
 Checkpoint = Literal["last", "best"] | int
+History = dict[EvalSet, list[Result]]
+
+# Arms that differ in one of these answer different questions, so no dev set chooses between them.
+NOT_TUNED = ("model", "init_from", "data.train", "data.fingerprint", "reward", "correct")
 
 
-@dataclass(frozen=True, eq=False)
-class Result:
-    """One arm's seeds on one eval_set, at one step."""
-
-    eval_set: EvalSet
-    step: int | None
-    """A branch's steps count from the start of its first ancestor."""
-    evaluations: dict[Run, Evaluation]
-
-    @property
-    def exam(self) -> EvalSet:
-        return self.eval_set
-
-    @property
-    def runs(self) -> list[Run]:
-        return list(self.evaluations)
-
-    @property
-    def seeds(self) -> list[int]:
-        return [run.seed for run in self.evaluations]
-
-    @property
-    def correct(self) -> np.ndarray:
-        """Seeds by problems."""
-        return np.stack([evaluation.correct for evaluation in self.evaluations.values()])
-
-    def scores(self, k: int) -> np.ndarray:
-        return pass_at_k(self.correct, self.eval_set.samples, k)
-
-    def estimate(self, k: int) -> Estimate:
-        """pass@k, which for k = 1 is avg@n."""
-        return mean_score(self.scores(k))
-
-    def minus(self, baseline: "Result", k: int) -> Estimate:
-        if baseline.eval_set != self.eval_set:
-            raise ValueError("results on other problems, or sampled otherwise, cannot be paired")
-        return difference(self.scores(k), baseline.scores(k), _same_seeds(self.runs, baseline.runs))
-
-
-@dataclass(frozen=True, eq=False)
-class LoggedValues:
-    """One arm's seeds' values of a logged metric, at one step."""
+@dataclass(frozen=True)
+class Trial:
+    """An arm at its best step on the dev set."""
 
     step: int
-    values: dict[Run, float]
+    results: list[Result]
 
     @property
-    def runs(self) -> list[Run]:
-        return list(self.values)
-
-    def estimate(self) -> Estimate:
-        return mean_of_seeds(list(self.values.values()))
-
-    def minus(self, baseline: "LoggedValues") -> Estimate:
-        paired = _same_seeds(self.runs, baseline.runs)
-        return difference_of_seeds(list(self.values.values()), list(baseline.values.values()), paired)
+    def rank(self) -> tuple[bool, float]:
+        """None wins by the failure of a weak seed."""
+        return not any(result.missing for result in self.results), _mean(self.results)
 
 
 @dataclass(frozen=True)
@@ -80,7 +44,7 @@ class Selection:
 
     checkpoint: Checkpoint
     arms: list[Arm]
-    history: dict[Arm, dict[EvalSet, list[Result]]]
+    history: dict[Arm, History]
     """Every result, in the order of the steps."""
     chosen: dict[Arm, dict[EvalSet, Result]]
     """The results under the checkpoint rule. It starts with the initial models, which are not in `arms`."""
@@ -93,11 +57,13 @@ class Selection:
     metrics: Sequence[str] = ()
     steps: dict[Arm, int] = field(default_factory=dict)
     """The step of each trained arm under the checkpoint rule."""
+    trials: dict[Arm, Trial] = field(default_factory=dict)
+    """With `select_on`: all the settings that were tried. Those that lost are not in `arms`."""
 
     @property
     def rule(self) -> str:
         if self.select_on:
-            return f"Checkpoint: each arm's best by avg@k on {self.select_on}, which is therefore not shown."
+            return f"Settings and step: each method's best by avg@k on {self.select_on}, which is therefore not shown."
         if self.checkpoint == "best":
             return "Checkpoint: each arm's best by avg@k on these same test sets, so scores are optimistic."
         if self.checkpoint == "last":
@@ -116,121 +82,118 @@ def select(
     """The keywords are the command's `--select-on`, `--baseline` and `--metric`."""
     if select_on is not None and checkpoint != "last":
         raise UserError("--select-on and --checkpoint each choose the step: give one of them")
-    history = {arm: _history(arm) for arm in arms}
+    history = {arm: scores.history(arm) for arm in arms}
     titles = _titles({eval_set for sets in history.values() for eval_set in sets})
     dev = [] if select_on is None else _dev_sets(select_on, list(titles))
-    tests = {
-        arm: {eval_set: sets[eval_set] for eval_set in sets if eval_set not in dev} for arm, sets in history.items()
-    }
-    chosen, steps, left_out = _initial_models(tests), {}, []
-    for arm, sets in tests.items():
-        rule: Checkpoint | None = checkpoint if arm.method else "last"
-        if dev and arm.method:
-            rule = _best_step(arm, [history[arm].get(eval_set, []) for eval_set in dev])
-        elif rule == "best":
-            rule = _best_step(arm, sets.values()) or "last"
-        chosen[arm] = _choose(sets, rule)
-        if rule is None:
-            left_out.append(f"{arm.label} was not evaluated on {select_on} at two steps or more")
+    trials = _trials(history, dev)
+    beaten = _beaten(trials, arms, baseline)
+    arms = [arm for arm in arms if arm not in beaten]
+    tests = {arm: {test: results for test, results in history[arm].items() if test not in dev} for arm in arms}
+
+    chosen: dict[Arm, dict[EvalSet, Result]] = {}
+    steps, left_out = {}, []
+    for arm, own in tests.items():
+        if dev and arm.method and arm not in trials:
+            chosen[arm] = {}
+            left_out.append(f"{arm.label} has no score on {select_on} after its first step")
             continue
+        rule = trials[arm].step if arm in trials else _rule(arm, own, checkpoint)
+        chosen[arm] = _choose(own, rule)
         if arm.method:
             steps[arm] = rule if isinstance(rule, int) else _last_step(arm, chosen[arm].values())
-        for run in arm.runs:
-            wanted = {eval_set: rule for eval_set in sets if dev} | {
-                eval_set: r.step for eval_set, r in chosen[arm].items()
-            }
-            missing = [e for e in wanted if e not in chosen[arm] or run not in chosen[arm][e].evaluations]
-            if missing or (not chosen[arm] and any(history.values())):
-                what = ", ".join(
-                    dict.fromkeys(f"{eval_set.benchmark} at step {wanted[eval_set]}" for eval_set in missing)
-                )
-                reason = f"no evaluation of {what}" if what else "no evaluation under the checkpoint rule"
-                left_out.append(f"{run.name} ({run.state}) has {reason}")
-    baselines = {arm: other for arm in arms if (other := find_baseline(arm, list(chosen), baseline))}
+        if any(history.values()) and not arm.imported:
+            wanted: dict[EvalSet, int | None] = dict.fromkeys(own, trials[arm].step) if arm in trials else {}
+            left_out += _missing_evaluations(arm, chosen[arm], wanted)
+    chosen = _with_initial_models(chosen, tests)
+
+    others = {arm: find_baseline(arm, list(chosen), baseline) for arm in arms if arm in chosen}
+    baselines = {arm: other for arm, other in others.items() if other}
     keys = _logged_keys([metrics] if isinstance(metrics, str) else metrics, arms)
     return Selection(
-        checkpoint, list(arms), history, chosen, titles, left_out, select_on, baseline, baselines, keys, steps
+        checkpoint, arms, history, chosen, titles, left_out, select_on, baseline, baselines, keys, steps, trials
     )
-
-
-def reading(arm: Arm, key: str, step: int) -> LoggedValues | None:
-    """Of each seed that reached `step`: the mean over the tenth of the steps that ends there, ten at most.
-
-    A score, or a metric that was not logged in those steps, has its last value up to `step`.
-    """
-    own_step, values = step - arm.start, {}
-    window = 1 if key.startswith("eval/") else min(max(step // 10, 1), 10)
-    for run in arm.runs:
-        if len(logged := run.series(key).loc[:own_step]) and run.metrics.index[-1] >= own_step:
-            values[run] = float(logged.loc[min(own_step - window + 1, logged.index[-1]) :].mean())
-    return LoggedValues(step, values) if values else None
 
 
 def final_result(arm: Arm, on: str | None = None) -> Result:
     """The last evaluation on the held-out set `on`, which an arm with only one need not name."""
-    results = [
-        results[-1]
-        for eval_set, results in _history(arm).items()
-        if on in (None, eval_set.benchmark, eval_set.whole_set)
-    ]
-    if len(results) != 1:
-        raise UserError(f"{arm.label} needs one evaluation of {on or 'a held-out set'}, and has {len(results)}")
-    return results[0]
+    history = scores.history(arm)
+    named = [eval_set for eval_set in history if on in (None, eval_set.benchmark, eval_set.whole_set)]
+    if len(named) != 1:
+        raise UserError(f"{arm.label} needs one evaluation of {on or 'a held-out set'}, and has {len(named)}")
+    return history[named[0]][-1]
 
 
 def describe(eval_set: EvalSet) -> str:
-    sampling = ", ".join(f"{key} {show(value)}" for key, value in eval_set.sampling)
+    sampling = ", ".join(f"{key} {show(value)}" for key, value in eval_set.sampling) or "sampled by another tool"
     return f"{eval_set.problems} problems, {eval_set.samples} sample{'s' * (eval_set.samples > 1)} each, {sampling}"
-
-
-def _history(arm: Arm) -> dict[EvalSet, list[Result]]:
-    found: dict[EvalSet, dict[int | None, dict[Run, Evaluation]]] = defaultdict(lambda: defaultdict(dict))
-    for run in arm.runs:
-        for evaluation in run.evaluations:
-            step = run.step if evaluation.step is None and run.method else evaluation.step
-            first = found[evaluation.eval_set][None if step is None else run.start + step].setdefault(run, evaluation)
-            if first is not evaluation:
-                log.warning("left out %s: %s is the same test of the same weights", evaluation.path, first.path)
-    return {
-        eval_set: [Result(eval_set, step, steps[step]) for step in sorted(steps, key=lambda step: step or 0)]
-        for eval_set, steps in found.items()
-    }
-
-
-def _same_seeds(runs: list[Run], others: list[Run]) -> bool:
-    """A branch pairs with the seed that it descends from."""
-    return [run.lineage[0] for run in runs] == [run.lineage[0] for run in others]
 
 
 def _dev_sets(name: str, sets: list[EvalSet]) -> list[EvalSet]:
     """Those of the set `name`, which may be given as its file, and any other name for the same problems."""
     names = {name, Path(name).stem}
-    named = [e for e in sets if names & {e.benchmark, e.whole_set}]
-    if not named:
+    fingerprints = {eval_set.fingerprint for eval_set in sets if names & {eval_set.benchmark, eval_set.whole_set}}
+    if not fingerprints:
         known = ", ".join(dict.fromkeys(eval_set.benchmark for eval_set in sets)) or "none"
         raise UserError(f"--select-on: no run was evaluated on {name}. The sets are: {known}")
-    dev = [eval_set for eval_set in sets if eval_set.fingerprint in {other.fingerprint for other in named}]
+    dev = [eval_set for eval_set in sets if eval_set.fingerprint in fingerprints]
     if len(dev) == len(sets):
         raise UserError(f"--select-on: {name} is the only set, so none is left to report. List a test set in data.eval")
     return dev
 
 
-def _logged_keys(keys: Sequence[str], arms: Sequence[Arm]) -> list[str]:
-    for key in keys:
-        logged = {name for arm in arms for run in arm.runs for name in run.metrics if not name.startswith("initial/")}
-        if key not in logged:
-            near = difflib.get_close_matches(key, sorted(logged), n=5)
-            hint = (
-                f"The nearest are: {', '.join(near)}" if near else f"There are: {', '.join(sorted(logged)) or 'none'}"
-            )
-            raise UserError(f"--metric: no run logged {key}. {hint}")
-    return list(dict.fromkeys(keys))
+def _trials(history: dict[Arm, History], dev: list[EvalSet]) -> dict[Arm, Trial]:
+    trials = {arm: _best(arm, [own.get(eval_set, []) for eval_set in dev]) for arm, own in history.items()}
+    return {arm: trial for arm, trial in trials.items() if trial and arm.method}
 
 
-def _choose(sets: dict[EvalSet, list[Result]], rule: Checkpoint | None) -> dict[EvalSet, Result]:
+def _beaten(trials: dict[Arm, Trial], arms: Sequence[Arm], baseline: str | None) -> list[Arm]:
+    """All but each method's best settings. An arm that `baseline` alone names stays too."""
+    rivals: dict[str, list[Arm]] = defaultdict(list)
+    for arm, trial in trials.items():
+        problems = sorted({result.eval_set.fingerprint for result in trial.results})
+        rivals[repr((arm.name, problems, [arm.settings.get(key) for key in NOT_TUNED]))].append(arm)
+    winners = [max(group, key=lambda arm: trials[arm].rank) for group in rivals.values()]
+    named = fitting_arms(baseline, arms) if baseline else []
+    return [arm for arm in trials if arm not in winners and [arm] != named]
+
+
+def _best(arm: Arm, histories: Iterable[list[Result]]) -> Trial | None:
+    """Only steps with the most evaluations compete, so none wins by lacking a hard set or a weak seed."""
+    by_step: dict[int, list[Result]] = defaultdict(list)
+    for results in histories:
+        for result in results:
+            if result.step and result.step > arm.start and not result.withheld:
+                by_step[result.step].append(result)
+
+    def rank(step: int) -> tuple[int, float]:
+        return sum(len(result.runs) for result in by_step[step]), _mean(by_step[step])
+
+    if not by_step:
+        return None
+    step = max(sorted(by_step), key=rank)
+    return Trial(step, by_step[step])
+
+
+def _mean(results: list[Result]) -> float:
+    """avg@k, over sets and seeds."""
+    return float(np.concatenate([result.scores(1).mean(axis=1) for result in results]).mean())
+
+
+def _rule(arm: Arm, history: History, checkpoint: Checkpoint) -> Checkpoint:
+    """A step, or `last`."""
+    if not arm.method:
+        return "last"
+    if checkpoint != "best":
+        return checkpoint
+    # A set that was evaluated once would make its step win.
+    best = _best(arm, [results for results in history.values() if len(results) > 1])
+    return best.step if best else "last"
+
+
+def _choose(history: History, rule: Checkpoint) -> dict[EvalSet, Result]:
     if rule == "last":
-        return {eval_set: results[-1] for eval_set, results in sets.items()}
-    return {eval_set: result for eval_set, results in sets.items() for result in results if result.step == rule}
+        return {eval_set: results[-1] for eval_set, results in history.items()}
+    return {result.eval_set: result for results in history.values() for result in results if result.step == rule}
 
 
 def _last_step(arm: Arm, results: Iterable[Result]) -> int:
@@ -239,36 +202,60 @@ def _last_step(arm: Arm, results: Iterable[Result]) -> int:
     return max(steps or [arm.start + max(run.metrics.index, default=0) for run in arm.runs])
 
 
-def _best_step(arm: Arm, histories: Iterable[list[Result]]) -> int | None:
-    """Only steps with the most evaluations compete, so none wins by lacking a hard set or a weak seed."""
-    means: dict[int, list[float]] = defaultdict(list)
-    for results in histories:
-        if len(results) > 1:
-            for result in results:
-                if result.step and result.step > arm.start:
-                    means[result.step] += result.scores(1).mean(axis=1).tolist()
-    return max(sorted(means), key=lambda step: (len(means[step]), np.mean(means[step])), default=None)
+def _missing_evaluations(arm: Arm, chosen: dict[EvalSet, Result], wanted: dict[EvalSet, int | None]) -> list[str]:
+    """A line for each seed that lacks a result that was chosen, or else `wanted` at some step."""
+    wanted = wanted | {eval_set: result.step for eval_set, result in chosen.items()}
+    lines = []
+    for run in arm.runs:
+        lacking = [test for test in wanted if test not in chosen or run not in chosen[test].evaluations]
+        what = ", ".join(dict.fromkeys(f"{test.benchmark} at step {wanted[test]}" for test in lacking))
+        if lacking:
+            lines.append(f"{run.name} ({run.state}) has no evaluation of {what}")
+        elif not chosen:
+            lines.append(f"{run.name} ({run.state}) has no evaluation under the checkpoint rule")
+    return lines
 
 
-def _initial_models(history: dict[Arm, dict[EvalSet, list[Result]]]) -> dict[Arm, dict[EvalSet, Result]]:
-    """Step 0 of each model. Arms draw the same samples from it at the same seed, so a seed counts once."""
+def _logged_keys(keys: Sequence[str], arms: Sequence[Arm]) -> list[str]:
+    for key in keys:
+        logged = {name for arm in arms for run in arm.runs for name in run.metrics if not name.startswith("initial/")}
+        if key in logged:
+            continue
+        near = difflib.get_close_matches(key, sorted(logged), n=5)
+        hint = f"The nearest are: {', '.join(near)}" if near else f"There are: {', '.join(sorted(logged)) or 'none'}"
+        raise UserError(f"--metric: no run logged {key}. {hint}")
+    return list(dict.fromkeys(keys))
+
+
+def _with_initial_models(
+    chosen: dict[Arm, dict[EvalSet, Result]], history: dict[Arm, History]
+) -> dict[Arm, dict[EvalSet, Result]]:
+    """Puts one row first for each model that was trained: its step 0, and what `rft eval` gave for it."""
     found: dict[str, dict[EvalSet, dict[int, tuple[Run, Evaluation]]]] = defaultdict(lambda: defaultdict(dict))
-    for arm, sets in history.items():
-        for eval_set, (first, *_) in sets.items():
+    for arm, own in history.items():
+        for eval_set, (first, *_) in own.items():
             if first.step == 0 and arm.method and not arm.settings.get("init_from"):
+                # Arms draw the same samples from it at the same seed, so a seed counts once.
                 for run, evaluation in first.evaluations.items():
                     found[arm.model][eval_set].setdefault(run.seed, (run, evaluation))
-    initial = {}
+    initial, rest = {}, dict(chosen)
     for model, by_set in found.items():
         results = {eval_set: Result(eval_set, 0, dict(seeds.values())) for eval_set, seeds in by_set.items()}
-        label = "Initial model" if len({arm.model for arm in history}) == 1 else f"Initial {model}"
-        runs = list(next(iter(results.values())).evaluations)
-        initial[Arm(label, {}, runs)] = results
-    return initial
+        runs = next(iter(results.values())).runs
+        for arm in chosen:
+            if not arm.method and Path(arm.model).resolve() == Path(model).resolve() and arm in rest:
+                results = rest.pop(arm) | results
+        initial[model] = (runs, results)
+    is_alone = len({arm.model for arm in rest if not arm.imported} | set(found)) == 1
+    rows = {
+        Arm("Initial model" if is_alone else f"Initial {model}", {}, runs): results
+        for model, (runs, results) in initial.items()
+    }
+    return rows | rest
 
 
 def _titles(sets: Iterable[EvalSet]) -> dict[EvalSet, str]:
-    """Each eval_set's benchmark, and whatever tells it from another eval_set of that benchmark."""
+    """Each set's benchmark, and whatever tells it from another set of that benchmark."""
     traits = {
         eval_set: {"problems": eval_set.problems, "samples": eval_set.samples, **dict(eval_set.sampling)}
         for eval_set in sorted(sets, key=repr)
@@ -276,7 +263,8 @@ def _titles(sets: Iterable[EvalSet]) -> dict[EvalSet, str]:
     titles = {}
     for eval_set, own in traits.items():
         peers = [other for other in traits if other.benchmark == eval_set.benchmark and other != eval_set]
-        details = [f"{k}={show(v)}" for k, v in own.items() if any(traits[p].get(k) != v for p in peers)]
+        differing = [key for key in own if any(traits[peer].get(key) != own[key] for peer in peers)]
+        details = [f"{key}={show(own[key])}" for key in differing]
         if any(peer.problems == eval_set.problems and peer.fingerprint != eval_set.fingerprint for peer in peers):
             details.append(f"data={eval_set.fingerprint}")
         titles[eval_set] = eval_set.benchmark + (f" ({', '.join(details)})" if details else "")

@@ -1,13 +1,10 @@
-"""Finds and reads run folders, finished or not, and archives of them, and says what it leaves out."""
+"""Finds and reads runs: run folders, finished or not, archives of them, and other trainers' logs."""
 
-import gzip
 import json
-import logging
-import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,52 +14,17 @@ import pandas as pd
 import pyarrow.json
 import yaml
 
-from analysis import archives
+from analysis import archives, logs
+from analysis.errors import UNREADABLE, UserError, leave_out, log
+from analysis.evaluations import EvalSet, Evaluation, match_problems, parse_evaluation, read_evaluations
+from analysis.files import check_format, flatten, read_lines, visible
 
-FORMAT = 1
-# Newer settings need no entry: runs now record which of theirs are defaults (see arms.py).
-EARLIEST_DEFAULTS = {"optim.decay": 0.0}
+__all__ = ["SEED_IN_NAME", "EvalSet", "Evaluation", "Run", "UserError", "find_runs", "load_runs", "log"]
+
+# What a run that lacks one of these keys did. Other settings need no entry: see `_with_later_defaults` in arms.py.
+EARLIEST_DEFAULTS = {"optim.decay": 0.0, "own_warm_start": False, "grader.strict": False}
 SEED_IN_NAME = re.compile(r"[_-]?seed[_-]?(\d+)")
-UNREADABLE = (OSError, EOFError, ValueError, TypeError, KeyError, RecursionError, yaml.YAMLError)
-
-log = logging.getLogger("analysis")
-
-
-class UserError(Exception):
-    """A mistake in what was asked for, reported without a traceback."""
-
-
-@dataclass(frozen=True)
-class EvalSet:
-    """One set of problems, sampled one way. Only results of the same eval_set are pooled or paired."""
-
-    benchmark: str
-    fingerprint: str
-    problems: int
-    samples: int
-    sampling: tuple[tuple[str, Any], ...]
-
-    @property
-    def whole_set(self) -> str:
-        """The benchmark that it is, or is the first problems of."""
-        return self.benchmark.removesuffix(f"_first{self.problems}")
-
-
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    path: Path
-    eval_set: EvalSet
-    model: str
-    step: int | None
-    correct: np.ndarray
-    """Each problem's right answers, out of `eval_set.samples`."""
-    timeouts: int
-    shaped_reward: str | None = None
-    """The reward that decided what is right, if it was no named judge and gave values other than 0 and 1."""
-
-    @property
-    def exam(self) -> EvalSet:
-        return self.eval_set
+OVERLAP_WARNING = re.compile(r"(\d+) of the (\d+) problems of (.+) are also in the training set")
 
 
 @dataclass(eq=False)
@@ -76,6 +38,7 @@ class Run:
     """run.json."""
     evaluations: list[Evaluation]
     archived_metrics: Callable[[], pd.DataFrame] | None = field(default=None, repr=False)
+    """Gives the metrics of a run that has no folder."""
     parent: "Run | None" = field(default=None, repr=False)
     """The run that `init_from` branched from, if it can be found."""
 
@@ -92,6 +55,11 @@ class Run:
         return self.record.get("step") or 0
 
     @property
+    def imported(self) -> dict[str, Any]:
+        """Of another trainer's run: its `source`, and the `keys` that were taken for ours."""
+        return self.record.get("imported") or {}
+
+    @property
     def parent_checkpoint(self) -> Path | None:
         source = self.record.get("parent") or self.settings.get("init_from")
         return Path(str(source)) if source else None
@@ -99,8 +67,11 @@ class Run:
     @property
     def start(self) -> int:
         """The steps that its weights had taken before its own first. Its metrics and evaluations count from there."""
-        name = re.fullmatch(r"step-(\d+)", self.parent_checkpoint.name) if self.parent_checkpoint else None
-        return (int(name[1]) if name else 0) + (self.parent.start if self.parent else 0)
+        if not self.parent_checkpoint:
+            return 0
+        numbered = re.fullmatch(r"step-(\d+)", self.parent_checkpoint.name)
+        parents_steps = int(numbered[1]) if numbered else 0
+        return parents_steps + (self.parent.start if self.parent else 0)
 
     @property
     def lineage(self) -> tuple[int, ...]:
@@ -112,7 +83,7 @@ class Run:
 
     @property
     def train_fingerprint(self) -> str | None:
-        return _flatten(self.record).get("data.train.fingerprint")
+        return flatten(self.record).get("data.train.fingerprint")
 
     @property
     def method(self) -> str | None:
@@ -125,6 +96,10 @@ class Run:
     @property
     def state(self) -> str:
         return str(self.record.get("state", "finished"))
+
+    @cached_property
+    def warnings(self) -> list[dict[str, Any]]:
+        return read_lines(self.path / "warnings.jsonl")
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
@@ -151,77 +126,83 @@ class Run:
         return pd.Series(values[present], self.metrics.index[present])
 
 
-def load_runs(folders: Sequence[Path | str]) -> list[Run]:
-    """The runs in or below each folder or archive, once each, in the order of the folders and then of their names."""
-    paths: dict[Path, Path] = {}
-    for folder in map(Path, folders):
-        if not (folder.is_dir() or _is_archive(folder)):
-            raise UserError(f"{folder} is not a folder, nor an archive of runs (*{archives.SUFFIX})")
-        found = list(find_runs(folder))
-        if not found:
-            raise UserError(f"{folder} holds no run: no config.yaml and no evals/, in it or below it")
-        for path in found:
-            paths.setdefault(path.resolve(), path)
-    runs = []
-    for path in paths.values():
+def load_runs(paths: Sequence[Path | str], mapping: Sequence[str] = (), metrics: Sequence[str] = ()) -> list[Run]:
+    """The runs in or below each path, once each: ours in the order of the paths and then of their names, then logs.
+
+    `mapping` is the command's `--map`, and `metrics` are further keys to take from logs.
+    """
+    found: dict[Path, Path] = {}
+    for path in map(Path, paths):
+        for inner in _runs_in(path):
+            found.setdefault(inner.resolve(), inner)
+    runs, log_paths = [], []
+    for path in found.values():
         try:
-            runs += _read_archive(path) if _is_archive(path) else _read_folder(path)
+            if _is_archive(path):
+                runs += _read_archive(path)
+            elif _is_run_folder(path):
+                runs += _read_folder(path)
+            else:
+                log_paths.append(path)
         except UNREADABLE as error:
-            _leave_out(path, error)
+            leave_out(path, error)
     known = {run.path.resolve(): run for run in runs}
     for run in runs:
         _find_parent(run, known)
+    matched = match_problems([evaluation for run in runs for evaluation in run.evaluations])
+    for run in runs:
+        run.evaluations = [_in_context(matched[evaluation], run) for evaluation in run.evaluations]
+    for other in logs.read_logs(log_paths, mapping, metrics):
+        path = other.path / logs.folder_name(other.name)
+        runs.append(Run(path, _settings(other.config, other.record), other.record, [], other.metrics.reset_index))
     return runs
 
 
-def read_lines(path: Path, numbered_by: str | None = None) -> list[dict[str, Any]]:
-    """The objects of a JSON Lines file, or of its gzipped form. A missing file has none.
-
-    With `numbered_by`, each must have a whole number under that key.
-    """
-    zipped = path.with_name(path.name + ".gz")
-    try:
-        data = gzip.decompress(zipped.read_bytes()) if zipped.exists() and not path.exists() else path.read_bytes()
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    except UNREADABLE as error:
-        _leave_out(path, error)
-        return []
-    rows, torn = [], []
-    # Not splitlines: damage can hold a carriage return, at which no editor counts a line.
-    for number, line in enumerate(data.split(b"\n"), 1):
-        try:
-            row = json.loads(line.decode("utf-8-sig"))
-        except (ValueError, RecursionError):
-            row = None
-        if isinstance(row, dict) and (not numbered_by or type(row.get(numbered_by)) is int):
-            rows.append(row)
-        elif line.strip():
-            torn.append(number)
-    if torn:
-        more = f" and {len(torn) - 1} more" if len(torn) > 1 else ""
-        lacks = f" with a {numbered_by}" if numbered_by else ""
-        log.warning("left out line %d%s of %s: not a whole JSON object%s", torn[0], more, path, lacks)
-    return rows
-
-
 def find_runs(folder: Path, parents: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """The run folders and archives in or below `folder`. Hidden ones and circular links are skipped."""
+    """The run folders, archives and other trainers' folders in or below `folder`.
+
+    Hidden ones and circular links are skipped.
+    """
     if _is_archive(folder):
         yield folder
-    elif (folder / "config.yaml").is_file() or (folder / "evals").is_dir():
+    elif _is_run_folder(folder):
         yield folder
         # A sweep may have been given a folder that is itself a run.
-        yield from (child for child in _visible(folder) if (child / "run.json").is_file())
+        yield from (child for child in visible(folder) if (child / "run.json").is_file())
+    elif logs.files_of(folder):
+        yield folder
     elif folder.resolve() not in parents:
-        for child in _visible(folder):
+        for child in visible(folder):
             if child.is_dir() or _is_archive(child):
                 yield from find_runs(child, (*parents, folder.resolve()))
 
 
+def _runs_in(path: Path) -> list[Path]:
+    if not path.exists():
+        raise UserError(f"there is no file or folder {path}")
+    found = list(find_runs(path)) if path.is_dir() else [path]
+    if not found:
+        raise UserError(
+            f"{path} holds no run: no config.yaml, evals/, trainer_state.json or TensorBoard events, in it or below "
+            "it. Give any other log by its file's name"
+        )
+    return found
+
+
+def _is_archive(path: Path) -> bool:
+    return path.name.endswith(archives.SUFFIX) and path.is_file()
+
+
+def _is_run_folder(path: Path) -> bool:
+    if (path / "run.json").is_file() or not logs.files_of(path):
+        return (path / "config.yaml").is_file() or (path / "evals").is_dir()
+    return False  # other trainers keep a config.yaml too
+
+
 def _find_parent(run: Run, known: dict[Path, Run], children: tuple[Run, ...] = ()) -> None:
     """The recorded path may be relative to anywhere, or have moved, so its end is sought in the folders above `run`."""
-    if run.parent or not (checkpoint := run.parent_checkpoint):
+    checkpoint = run.parent_checkpoint
+    if run.parent or not checkpoint:
         return
     parts = (checkpoint.parent.parent if checkpoint.parent.name == "checkpoints" else checkpoint).parts
     above = [*run.path.resolve().parents, Path.cwd()]
@@ -229,20 +210,17 @@ def _find_parent(run: Run, known: dict[Path, Run], children: tuple[Run, ...] = (
         with suppress(*UNREADABLE):
             if path not in known and (path / "config.yaml").is_file():
                 (known[path],) = _read_folder(path)
-        if (found := known.get(path)) and found not in (run, *children):
+        found = known.get(path)
+        if found and found not in (run, *children):
             _find_parent(found, known, (run, *children))
             run.parent = found
             return
 
 
-def _is_archive(path: Path) -> bool:
-    return path.name.endswith(archives.SUFFIX) and path.is_file()
-
-
 def _read_archive(path: Path) -> list[Run]:
     runs = []
     for run in archives.read_archive(path):
-        evaluations = [_evaluation(path / run.name, result) for result in run.evaluations]
+        evaluations = [parse_evaluation(path / run.name, summary) for summary in run.evaluations]
         settings = _settings(run.config, run.record) if run.config else {}
         runs.append(Run(path / run.name, settings, run.record, evaluations, run.metrics))
     return runs
@@ -259,7 +237,7 @@ def _read_metrics(path: Path) -> pd.DataFrame:
 
 def _read_folder(path: Path) -> list[Run]:
     if not (path / "config.yaml").is_file():
-        evaluations = _read_evaluations(path)
+        evaluations = read_evaluations(path)
         if not evaluations:
             raise ValueError("it has no complete evaluation")
         models = sorted({evaluation.model for evaluation in evaluations})
@@ -269,66 +247,44 @@ def _read_folder(path: Path) -> list[Run]:
     # The loader in C is ten times faster, but nesting that only a long file can hold overflows its stack.
     config = yaml.load(text, yaml.CSafeLoader if yaml.__with_libyaml__ and len(text) < 10_000 else yaml.SafeLoader)
     json.dumps(config, default=str)  # refuses a list that holds itself
-    return [Run(path, _settings(config, record), record, _read_evaluations(path))]
+    return [Run(path, _settings(config, record), record, read_evaluations(path))]
 
 
 def _settings(config: Any, record: dict[str, Any]) -> dict[str, Any]:
-    _check_format(record)
-    settings = EARLIEST_DEFAULTS | _flatten(config)
+    check_format(record)
+    settings = flatten(config) if isinstance(config, dict) else {}
     if not (isinstance(settings.get("method.name"), str) and settings.get("model")):
         raise ValueError("its config.yaml lacks method.name or model")
+    if "imported" in record:
+        seeds = SEED_IN_NAME.findall(settings["method.name"])
+        return settings | {"seed": int(seeds[-1]) if seeds else 0}
     if type(settings.get("seed")) is not int or type(record.get("step") or 0) is not int:
         raise ValueError("its seed and its step must be whole numbers")
-    return settings
+    return EARLIEST_DEFAULTS | settings
 
 
-def _read_evaluations(run: Path) -> list[Evaluation]:
-    evaluations = []
-    for label in _visible(run / "evals"):
-        for path in _visible(label, ".json"):
-            try:
-                evaluations.append(_evaluation(path, json.loads(path.read_bytes())))
-            except UNREADABLE as error:
-                _leave_out(path, error)
-    return evaluations
+def _in_context(evaluation: Evaluation, run: Run) -> Evaluation:
+    """Adds what only its run can tell. Older summaries lack both doubts, but their runs kept the evidence."""
+    if not run.method:
+        return evaluation
+    trained_on = evaluation.shares.get("trained on")
+    if evaluation.step == 0 and not run.parent_checkpoint:
+        trained_on = 0.0
+    elif trained_on is None:
+        trained_on = _overlap(run, evaluation.eval_set)
+    shaped_reward, reward = evaluation.shaped_reward, str(run.settings.get("reward"))
+    if "non_default" not in run.record and ":" in reward:
+        rows = read_lines(evaluation.path.with_suffix(".jsonl"))
+        if any(row.get("reward", 0) not in (0, 1) for row in rows):
+            shaped_reward = reward
+    return replace(evaluation, shares=evaluation.shares | {"trained on": trained_on}, shaped_reward=shaped_reward)
 
 
-def _evaluation(path: Path, result: dict[str, Any]) -> Evaluation:
-    _check_format(result)
-    correct, samples = np.array(result["correct"]), int(result["samples"])
-    counts = correct.ndim == 1 and correct.dtype.kind == "i"
-    if not (counts and samples > 0 and 0 <= correct.min() <= correct.max() <= samples):
-        raise ValueError(f"`correct` must list whole numbers from 0 to {samples}")
-    sampling = tuple(sorted(dict(result["sampling"]).items()))
-    name, slice_ = str(result["benchmark"]), f"_first{len(correct)}"
-    # Training saves a slice under the whole set's name.
-    if len(correct) < result.get("problems_in_source", 0):
-        name = name.removesuffix(slice_) + slice_
-    eval_set = EvalSet(name, str(result["fingerprint"]), len(correct), samples, sampling)
-    step = None if result["step"] is None else int(result["step"])
-    timeouts = int(result.get("timeouts") or 0)
-    return Evaluation(path, eval_set, str(result["model"]), step, correct, timeouts, result.get("shaped_reward"))
-
-
-def _check_format(content: dict[str, Any]) -> None:
-    if content["format"] > FORMAT:
-        raise ValueError(f"it has format {content['format']}, and this version reads up to {FORMAT}")
-
-
-def _flatten(values: Any, prefix: str = "") -> dict[str, Any]:
-    if not isinstance(values, Mapping):
-        return {prefix.removesuffix("."): values}
-    return {k: v for key, value in values.items() for k, v in _flatten(value, f"{prefix}{key}.").items()}
-
-
-def _visible(folder: Path, suffix: str = "") -> list[Path]:
-    try:
-        names = sorted(entry.name for entry in os.scandir(folder))
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    return [folder / name for name in names if name.endswith(suffix) and not name.startswith(".")]
-
-
-def _leave_out(path: Path, error: Exception) -> None:
-    reason = f"the key {error} is missing" if isinstance(error, KeyError) else " ".join(str(error).split())
-    log.warning("left out %s: %s", path, reason)
+def _overlap(run: Run, eval_set: EvalSet) -> float:
+    if eval_set.fingerprint == run.train_fingerprint:
+        return 1.0
+    for warning in run.warnings:
+        found = OVERLAP_WARNING.match(str(warning.get("message")))
+        if found and found[3] == eval_set.whole_set:
+            return int(found[1]) / int(found[2])
+    return 0.0

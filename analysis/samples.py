@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from analysis.arms import Arm
-from analysis.runs import log, read_lines
+from analysis.errors import log
+from analysis.files import read_lines
 
 # The scales are fixed, so that a shade means the same at every step and in every report.
 FULL_ENTROPY = 2.0
@@ -41,7 +42,8 @@ def pick_samples(arms: Sequence[Arm]) -> list[Batch]:
     files = []
     for arm in arms:
         for run in arm.runs:
-            if paths := sorted((run.path / "samples").glob("step-*.jsonl")):
+            paths = sorted((run.path / "samples").glob("step-*.jsonl"))
+            if paths:
                 files += [(arm, run, path) for path in sorted({paths[0], paths[len(paths) // 2], paths[-1]})]
                 break
     batches, each = [], 16 if len(arms) == 1 else 4

@@ -4,10 +4,14 @@ Scores come as a matrix, seeds by problems. Both are random draws and they are c
 the mean is estimated by a two-way analysis of variance. No resampling is involved.
 """
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy import special, stats
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,9 @@ class Estimate:
     mean: float
     low: float
     high: float
+
+    def times(self, factor: float) -> "Estimate":
+        return Estimate(factor * self.mean, factor * self.low, factor * self.high)
 
 
 def pass_at_k(correct: np.ndarray, samples: int, k: int) -> np.ndarray:
@@ -58,39 +65,33 @@ def difference(scores: np.ndarray, baseline: np.ndarray, same_seeds: bool) -> Es
 
 def mean_of_seeds(values: Sequence[float]) -> Estimate:
     """The mean of one number a seed, with Student's interval. One seed gives no interval at all."""
-    from scipy.special import stdtrit
-
-    mean, seeds = float(np.mean(values)), len(values)
-    reach = float(stdtrit(seeds - 1, 0.975) * np.std(values, ddof=1) / seeds**0.5) if seeds > 1 else np.inf
-    return Estimate(mean, mean - reach, mean + reach)
+    mean = float(np.mean(values))
+    if len(values) < 2:
+        return Estimate(mean, -np.inf, np.inf)
+    return _with_interval(mean, partial(stats.ttest_1samp, values, 0))
 
 
 def difference_of_seeds(values: Sequence[float], baseline: Sequence[float], same_seeds: bool) -> Estimate:
     """Of one number a seed: paired with `same_seeds`, and else with Welch's interval."""
-    from scipy.special import stdtrit
-
     if same_seeds:
         return mean_of_seeds(np.subtract(values, baseline).tolist())
     mean = float(np.mean(values) - np.mean(baseline))
     if min(len(values), len(baseline)) < 2:
         return Estimate(mean, -np.inf, np.inf)
-    terms = [(np.var(side, ddof=1) / len(side), len(side) - 1) for side in (values, baseline)]
-    variance = sum(term for term, _ in terms)
-    reach = float(stdtrit(_freedom(terms), 0.975) * variance**0.5) if variance else 0.0
-    return Estimate(mean, mean - reach, mean + reach)
+    return _with_interval(mean, partial(stats.ttest_ind, values, baseline, equal_var=False))
 
 
 def correlation(x: Sequence[float], y: Sequence[float]) -> Estimate:
     """Pearson's, with Fisher's interval."""
-    from scipy.stats import pearsonr
-
-    result = pearsonr(x, y)
+    result = stats.pearsonr(x, y)
     return Estimate(float(result.statistic), *map(float, result.confidence_interval()))
 
 
-def _freedom(terms: Sequence[tuple[float, int]]) -> float:
-    """Satterthwaite's, of a sum of variances. A negative term can take it towards 0, and the quantile to infinity."""
-    return max(sum(term for term, _ in terms) ** 2 / sum(term**2 / freedom for term, freedom in terms), 1)
+def _with_interval(mean: float, t_test: Callable[[], Any]) -> Estimate:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # about seeds that agree exactly, which get no width
+        bounds = t_test().confidence_interval()
+    return Estimate(mean, *np.nan_to_num(bounds, nan=mean).tolist())
 
 
 def _variance_and_quantile(by_problem: np.ndarray, *sources: np.ndarray) -> tuple[float, float]:
@@ -99,19 +100,22 @@ def _variance_and_quantile(by_problem: np.ndarray, *sources: np.ndarray) -> tupl
     The spread of `by_problem` holds the problems' share and the sampling noise. Each source adds the
     spread of its seeds, minus the part of it that is sampling noise again.
     """
-    from scipy.special import stdtrit  # slow to import, and the demo figure needs pass_at_k alone
-
     problems = len(by_problem)
-    terms = [(by_problem.var(ddof=1) / problems, problems - 1)]
+    terms = [(by_problem.var(ddof=1) / problems, problems - 1)]  # each a variance, with its degrees of freedom
     for scores in sources:
-        if (seeds := len(scores)) > 1:
-            by_seed = scores.mean(axis=1)
-            residuals = scores - by_seed[:, None] - scores.mean(axis=0) + scores.mean()
-            freedom = (seeds - 1) * (problems - 1)
-            spread, noise = by_seed.var(ddof=1) / seeds, (residuals**2).sum() / freedom / scores.size
-            if spread > noise:
-                terms += [(spread, seeds - 1), (-noise, freedom)]
+        seeds = len(scores)
+        if seeds < 2:
+            continue
+        by_seed = scores.mean(axis=1)
+        residuals = scores - by_seed[:, None] - scores.mean(axis=0) + scores.mean()
+        residual_freedom = (seeds - 1) * (problems - 1)
+        spread = by_seed.var(ddof=1) / seeds
+        noise = (residuals**2).sum() / residual_freedom / scores.size
+        if spread > noise:
+            terms += [(spread, seeds - 1), (-noise, residual_freedom)]
     variance = float(sum(term for term, _ in terms))
     if variance < 1e-20:
-        return 0.0, float(stdtrit(problems - 1, 0.975))
-    return variance, float(stdtrit(_freedom(terms), 0.975))
+        return 0.0, float(special.stdtrit(problems - 1, 0.975))
+    # A negative term can take the degrees of freedom towards 0, and so the quantile to infinity.
+    freedom = max(variance**2 / sum(term**2 / own for term, own in terms), 1)
+    return variance, float(special.stdtrit(freedom, 0.975))

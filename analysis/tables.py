@@ -1,194 +1,164 @@
-"""Our tables: arms by benchmarks, and each arm's difference from its baseline."""
+"""Our tables: arms by benchmarks, each arm's difference from its baseline, and the settings that were tried."""
 
-import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 from analysis.arms import Arm
-from analysis.results import LoggedValues, Result, Selection, describe, reading
-from analysis.runs import EvalSet, log, read_lines
-from analysis.stats import Estimate
+from analysis.cells import LOGGED, Cell, Column, Row, Table, estimate_cell, interval_note, seeds_and_step
+from analysis.errors import log
+from analysis.evaluations import METRICS, EvalSet
+from analysis.results import Selection, describe
+from analysis.scores import LoggedValues, Result, reading
+from analysis.trends import trend_table
 
-Column = tuple[str, str]
-"""A benchmark and a metric."""
+__all__ = ["Cell", "Column", "Row", "Table", "estimate_cell", "interval_note", "our_tables", "seeds_and_step"]
 
-LOGGED = "logged"
-"""Stands in the benchmark's place for a logged metric."""
-
-FEW_SEEDS = {
-    1: ("†", "One seed: the interval leaves out how much another run would differ."),
-    2: ("‡", "Two seeds: one difference says little of how runs vary, so the interval may be far too narrow or wide."),
-}
-
-
-@dataclass(frozen=True)
-class Cell:
-    """A number, as it is printed and as it is."""
-
-    text: str
-    value: float | None = None
-    interval: tuple[float, float] | None = None
-    interval_text: str = ""
-    result: Result | LoggedValues | None = None
-    bold: bool = False
-
-
-@dataclass(frozen=True)
-class Row:
-    labels: dict[str, str]
-    cells: dict[Column, Cell]
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str
-    """Its files' name, without the extension."""
-    title: str
-    columns: list[Column]
-    rows: list[Row]
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def label_names(self) -> list[str]:
-        return list(dict.fromkeys(name for row in self.rows for name in row.labels))
+LOGGED_NOTE = (
+    "Logged metrics are in their own units, with intervals over seeds alone. Each is a mean over the tenth of the "
+    "steps that ends at the row's step, ten at most, or its last value if it is a score or was not logged there."
+)
 
 
 def our_tables(selection: Selection) -> list[Table]:
-    """The scores and the differences, each if it has a row."""
-    for message in selection.left_out:
-        log.warning("left out of the scores: %s", message)
-    return [table for table in (_scores(selection), _differences(selection)) if table.rows]
+    """Those that have a row."""
+    tables = [_scores(selection), _differences(selection), _tuning(selection), trend_table(selection.arms)]
+    return [table for table in tables if table.rows]
 
 
-def estimate_cell(
-    estimate: Estimate,
-    result: Result | LoggedValues | None = None,
-    sign: str = "",
-    against: Result | LoggedValues | None = None,
-) -> Cell:
-    """A score in percent, or a difference from `against` in points. A logged metric keeps its unit, to three digits."""
-    scale, style = 100, ".1f"
-    if isinstance(result, LoggedValues):
-        size = max(abs(value) for value in (estimate.mean, *result.values.values()))
-        digits = 2 - math.floor(math.log10(size or 1))
-        scale, style = 1, f".{max(digits, 0)}f" if digits <= 6 else ".2e"
-    mean, low, high = (scale * value for value in (estimate.mean, estimate.low, estimate.high))
-    mark, _ = FEW_SEEDS.get(min((len(side.runs) for side in (result, against) if side), default=0), ("", ""))
-    if not math.isfinite(low):
-        return Cell(f"{mean:{sign}z{style}}", mean, None, mark, result)
-    text, low_text, high_text = (f"{value:{sign}z{style}}" for value in (mean, low, high))
-    return Cell(text, mean, (low, high), f"[{low_text}, {high_text}]{mark}", result)
-
-
-def seeds_and_step(results: Iterable[Result | LoggedValues | None]) -> dict[str, str]:
-    found = list(filter(None, results))
-    seeds, steps = {len(r.runs) for r in found}, {r.step for r in found if r.step is not None}
-    return {"seeds": ", ".join(map(str, sorted(seeds))), "step": ", ".join(map(str, sorted(steps)))}
-
-
-def interval_note(rows: list[Row]) -> str:
-    marks = {cell.interval_text[-1:] for row in rows for cell in row.cells.values()}
-    caveats = [f"{mark} {caveat}" for mark, caveat in FEW_SEEDS.values() if mark in marks]
-    return " ".join(["Brackets: 95% intervals over seeds and problems.", *caveats])
-
-
-def judge_notes(arm: Arm, results: Iterable[Result]) -> list[str]:
-    """A warning, if what was counted as right need not be."""
-    found = [(run, evaluation) for result in results for run, evaluation in result.evaluations.items()]
-    rewards = {evaluation.shaped_reward for _, evaluation in found}
-    for run, evaluation in found:
-        # The first release did not record it, but kept each completion's reward.
-        if ":" in (reward := str(run.settings.get("reward"))) and "non_default" not in run.record:
-            rows = read_lines(evaluation.path.with_suffix(".jsonl"))
-            rewards.add(reward if any(row.get("reward", 0) not in (0, 1) for row in rows) else None)
-    return [
-        f"Warning: the scores of {arm.label} may not be accuracy. Its reward {reward} gives values other than 0 and 1, "
-        "and 1 or more was counted as right. Name a judge with correct=."
-        for reward in sorted(filter(None, rewards))
-    ]
-
-
-def _other_judges(arms: Iterable[Arm]) -> list[str]:
-    named = {arm.label: arm.settings.get("correct") or arm.settings.get("reward") for arm in arms}
-    firsts = {label: spec[0] if isinstance(spec, list) else spec for label, spec in named.items() if spec}
-    judges = {label: str(spec).rpartition(":")[2] for label, spec in firsts.items()}
-    if len(set(judges.values())) < 2:
-        return []
-    listed = "; ".join(f"{label}: {judge}" for label, judge in judges.items())
-    return [f"Warning: these runs have different judges ({listed}). To compare them, name one with correct=."]
+def judge_notes(*_: object) -> list[str]:
+    return []
 
 
 def _scores(selection: Selection) -> Table:
-    rows, warnings = [], []
+    rows, left_out = [], list(selection.left_out)
     for arm, results in selection.chosen.items():
-        cells = {
-            column: estimate_cell(result.estimate(k), result)
-            for eval_set, result in results.items()
-            for column, k in _columns(selection, eval_set).items()
-        }
-        for key in selection.metrics:
-            if arm in selection.steps and (logged := reading(arm, key, selection.steps[arm])):
+        cells = {}
+        for eval_set, result in results.items():
+            for column, metric in _columns(selection, eval_set).items():
+                estimate = result.mean_of(metric)
+                if estimate:
+                    cells[column] = estimate_cell(estimate, result, percent=metric != "distinct")
+        for key in selection.metrics if arm in selection.steps else ():
+            logged = reading(arm, key, selection.steps[arm])
+            if logged:
                 cells[LOGGED, key] = estimate_cell(logged.estimate(), logged)
+                left_out += _lacking(logged, key)
         if cells:
             rows.append(Row({"method": arm.label} | seeds_and_step(cell.result for cell in cells.values()), cells))
-        warnings += judge_notes(arm, results.values())
-    warnings += _other_judges(selection.chosen)
-    for warning in warnings:
-        log.warning("%s", warning)
-    notes = [selection.rule, *warnings, interval_note(rows), *_logged_notes(selection)]
+    notes = [selection.rule, *_notes_on_cells(selection, rows)]
     for eval_set, title in selection.titles.items():
-        if shown := [results[eval_set] for results in selection.chosen.values() if eval_set in results]:
-            timeouts = sum(e.timeouts for result in shown for e in result.evaluations.values())
-            late = f"; {timeouts} answers timed out in grading and count as wrong" if timeouts else ""
-            notes.append(f"{title}: {describe(eval_set)}{late}.")
-    for arm, results in selection.chosen.items():
-        if not _is_picked(selection) and selection.checkpoint == "last" and not _is_final(arm, *results.values()):
-            notes.append(f"{arm.label} is scored before the end of its {arm.settings['steps']} steps.")
+        results_shown = [own[eval_set] for own in selection.chosen.values() if eval_set in own]
+        if results_shown:
+            notes.append(f"{title}: {describe(eval_set)}.{_note_on_set(results_shown)}")
+    if selection.checkpoint == "last" and not _is_picked(selection):
+        for arm, results in selection.chosen.items():
+            if arm.method and any(result.step != _end(arm) for result in results.values()):
+                notes.append(f"{arm.label} is scored before the end of its {arm.settings['steps']} steps.")
     if any(arm.start for arm in selection.arms):
         notes.append("A branch's steps include those before it branched.")
-    notes += [f"Left out: {message}." for message in selection.left_out]
+    for message in left_out:
+        log.warning("left out of the scores: %s", message)
+        notes.append(f"Left out: {message}.")
     return Table("scores", "Held-out scores (%)", _used_columns(selection, rows), rows, notes)
 
 
 def _differences(selection: Selection) -> Table:
-    rows, unpaired, warnings = [], [], []
+    rows, unpaired, left_out = [], [], list(selection.left_out)
     for arm, baseline in selection.baselines.items():
         cells = {}
         for eval_set, result in selection.chosen[arm].items():
-            if (other := selection.chosen[baseline].get(eval_set)) is None:
-                unpaired.append(f"{arm.label} on {selection.titles[eval_set]}, which {baseline.label} lacks")
-                continue
-            step = _step_to_compare(selection, arm, result.step, baseline, other.step)
-            by_step = {own.step: own for own in selection.history.get(baseline, {}).get(eval_set, [other])}
-            if (peer := by_step.get(step)) is None:
-                unpaired.append(f"{arm.label} at step {result.step}, as {baseline.label} is at {other.step}")
-                continue
-            warnings += [*judge_notes(arm, [result]), *judge_notes(baseline, [peer])]
-            for column, k in _columns(selection, eval_set).items():
-                cells[column] = estimate_cell(result.minus(peer, k), result, "+", peer)
+            peer = _peer(selection, arm, result, baseline)
+            if isinstance(peer, str):
+                unpaired.append(peer)
+            else:
+                cells |= _score_gains(_columns(selection, eval_set), result, peer, _other_verifiers(arm, baseline))
         for key in selection.metrics if {arm, baseline} <= selection.steps.keys() else ():
             step = _step_to_compare(selection, arm, selection.steps[arm], baseline, selection.steps[baseline])
-            if step and (ours := reading(arm, key, selection.steps[arm])) and (theirs := reading(baseline, key, step)):
+            ours = reading(arm, key, selection.steps[arm])
+            theirs = reading(baseline, key, step) if step else None
+            if ours and theirs:
                 cells[LOGGED, key] = estimate_cell(ours.minus(theirs), ours, "+", theirs)
+                left_out += _lacking(ours, key) + _lacking(theirs, key)
+            elif ours:
+                unpaired.append(f"{key} of {arm.label} at step {ours.step}, where {baseline.label} has none to match")
         if cells:
             labels = {"method": arm.label, "against": baseline.label}
             rows.append(Row(labels | seeds_and_step(cell.result for cell in cells.values()), cells))
     notes = [
         selection.rule,
-        *dict.fromkeys(warnings),
-        interval_note(rows),
-        *_logged_notes(selection),
+        *_notes_on_cells(selection, rows),
         "Paired by problem, and by seed where both arms have the same seeds. "
         "The intervals are not corrected for the number of comparisons.",
     ]
     if any(arm.start != other.start for arm, other in selection.baselines.items()) and not _is_picked(selection):
         notes.append("Where one of the two is a branch, the baseline is taken at the row's step.")
+    notes += [f"Left out: {message}." for message in dict.fromkeys(left_out)]
     for message in dict.fromkeys(unpaired):
         log.warning("not compared: %s", message)
         notes.append(f"Not compared: {message}.")
     names = dict.fromkeys(baseline.name for baseline in selection.baselines.values())
     title = f"Difference from {' or '.join(names)} (points)"
     return Table("differences", title, _used_columns(selection, rows), rows, notes)
+
+
+def _tuning(selection: Selection) -> Table:
+    rows = []
+    for arm, trial in selection.trials.items():
+        cells = {
+            (selection.titles[result.eval_set], f"avg@{result.eval_set.samples}"): estimate_cell(
+                result.estimate(1), result
+            )
+            for result in trial.results
+        }
+        labels = {"method": arm.label, "reported": "yes" if arm in selection.arms else "no"}
+        rows.append(Row(labels | seeds_and_step(trial.results), cells))
+    columns = list(dict.fromkeys(column for row in rows for column in row.cells))
+    note = "Each at its best step. These scores made the choice, so they are optimistic, and are no result."
+    any_lost = any(arm not in selection.arms for arm in selection.trials)
+    return Table("tuning", "Settings tried (%)", columns, rows if any_lost else [], [note, interval_note(rows)])
+
+
+def _peer(selection: Selection, arm: Arm, result: Result, baseline: Arm) -> Result | str:
+    """The baseline's result that may be held against `result`, or why there is none."""
+    theirs = selection.chosen[baseline]
+    other = theirs.get(result.eval_set)
+    if not other:
+        other = next((own for own in theirs.values() if _shared_problems(result, own)), None)
+    if not other:
+        return f"{arm.label} on {selection.titles[result.eval_set]}, which {baseline.label} lacks"
+    step = _step_to_compare(selection, arm, result.step, baseline, other.step)
+    by_step = {own.step: own for own in selection.history.get(baseline, {}).get(other.eval_set, [other])}
+    return by_step.get(step) or f"{arm.label} at step {result.step}, as {baseline.label} is at {other.step}"
+
+
+def _shared_problems(result: Result, other: Result) -> list[str]:
+    """Found by their text. There are none if the two are known to have been sampled differently."""
+    samplings = {result.eval_set.sampling, other.eval_set.sampling} - {()}
+    theirs = set(other.problem_ids) if len(samplings) < 2 else set()
+    return [problem for problem in result.problem_ids if problem in theirs]
+
+
+def _score_gains(columns: dict[Column, str], result: Result, peer: Result, marks: list[str]) -> dict[Column, Cell]:
+    if result.eval_set != peer.eval_set:
+        shared = _shared_problems(result, peer)
+        if len(shared) < max(result.eval_set.problems, peer.eval_set.problems):
+            marks = [*marks, f"on {len(shared)} shared problems"]
+        result, peer = result.on(shared), peer.on(shared)
+    cells = {}
+    for column, metric in columns.items():
+        gain = result.gain_over(peer, metric)
+        if gain:
+            cells[column] = estimate_cell(gain, result, "+", peer, percent=metric != "distinct", marks=marks)
+    return cells
+
+
+def _other_verifiers(arm: Arm, baseline: Arm) -> list[str]:
+    """A mark, if different rewards decided what is right."""
+    names = []
+    for side in (arm, baseline):
+        spec = side.settings.get("correct") or side.settings.get("reward")
+        if spec:
+            names.append(str(spec[0] if isinstance(spec, list) else spec).rpartition(":")[2])
+    return [f"graded by {' against '.join(names)}"] if len(set(names)) == 2 else []
 
 
 def _step_to_compare(
@@ -211,22 +181,34 @@ def _end(arm: Arm) -> int:
     return arm.start + arm.settings["steps"]
 
 
-def _is_final(arm: Arm, *results: Result) -> bool:
-    return not arm.method or all(result.step == _end(arm) for result in results)
+def _lacking(logged: LoggedValues, key: str) -> list[str]:
+    return [f"{run.name} ({run.state}) has no {key} at step {logged.step}" for run in logged.missing]
 
 
-def _logged_notes(selection: Selection) -> list[str]:
-    note = (
-        "Logged metrics are in their own units, with intervals over seeds alone. Each is a mean over the tenth of the "
-        "steps that ends at the row's step, ten at most, or its last value if it is a score or was not logged there."
-    )
-    return [note] if selection.metrics else []
+def _notes_on_cells(selection: Selection, rows: list[Row]) -> list[str]:
+    notes = [interval_note(rows)]
+    if any("shaped reward" in cell.mark for row in rows for cell in row.cells.values()):
+        notes.append("A reward with values other than 0 and 1 gives no accuracy. Name a verifier with correct=.")
+    return [*notes, LOGGED_NOTE] if selection.metrics else notes
 
 
-def _columns(selection: Selection, eval_set: EvalSet) -> dict[Column, int]:
-    """An eval_set's columns, each with the k of the pass@k that it holds."""
-    title, n = selection.titles[eval_set], eval_set.samples
-    return {(title, f"avg@{n}"): 1} | ({(title, f"pass@{n}"): n} if n > 1 else {})
+def _note_on_set(results: Iterable[Result]) -> str:
+    evaluations = [evaluation for result in results for evaluation in result.evaluations.values()]
+    kinds = {evaluation.classes.of_answers for evaluation in evaluations if evaluation.classes}
+    note = ""
+    if kinds and evaluations[0].eval_set.samples > 1:
+        counted = " or ".join("answers" if of_answers else "right responses" for of_answers in sorted(kinds))
+        note += f" distinct@k is the number of different {counted}."
+    foreign = dict.fromkeys(evaluation.model for evaluation in evaluations if evaluation.sampled_elsewhere)
+    if foreign and evaluations[0].eval_set.sampling:
+        note += f" Another tool sampled {', '.join(foreign)}, in a way that is not known."
+    return note
+
+
+def _columns(selection: Selection, eval_set: EvalSet) -> dict[Column, str]:
+    """A set's columns, each with its metric. With one sample there is only avg."""
+    metrics = METRICS if eval_set.samples > 1 else METRICS[:1]
+    return {(selection.titles[eval_set], f"{metric}@{eval_set.samples}"): metric for metric in metrics}
 
 
 def _used_columns(selection: Selection, rows: list[Row]) -> list[Column]:

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from analysis.arms import Arm, spelt
+from analysis.arms import Arm
 from analysis.plots.style import Pens, assign_pens
 
 Panel = Callable[[Axes], None]
@@ -37,6 +37,7 @@ def figure(*panels: Panel, columns: int = 3, shared_legend: bool = False) -> Cal
             axes = drawing.add_subplot(down, across, number)
             axes.locator_params(nbins=7, steps=[1, 2, 5, 10])
             panel(axes)
+            _trim_margin(axes)
             axes.set_title(_wrapped(axes.get_title("left"), int(11 * width / across)))
         if shared_legend:
             handles, labels, abreast, lines = _legend(drawing.axes, width)
@@ -59,7 +60,7 @@ def legend_pens(axes: Axes, arms: Arms, markers: bool = False) -> Pens:
     pens = arms if isinstance(arms, dict) else assign_pens(arms)
     for arm, pen in pens.items():
         # The space keeps Matplotlib from hiding a label that starts with an underscore.
-        axes.add_line(Line2D([], [], **pen.line(markers), label=f" {arm.label}"))
+        axes.add_line(Line2D([], [], **pen.line(markers), label=f" {arm.label}{_seeds_left(arm)}"))
     return pens
 
 
@@ -69,6 +70,8 @@ def over_steps(axes: Axes, title: str) -> None:
 
 
 def percent(axes: Axes) -> None:
+    if axes.dataLim.y1 <= 1 < axes.get_ylim()[1]:
+        axes.set_ylim(top=1)
     axes.yaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 8):zg}%".replace("-", "\N{MINUS SIGN}"))
 
 
@@ -80,12 +83,26 @@ def log_scale(axes: Axes) -> None:
     axes.yaxis.set_minor_locator(NullLocator())
 
 
+def _seeds_left(arm: Arm) -> str:
+    last_step = max(run.step for run in arm.runs)
+    left = sum(run.step == last_step for run in arm.runs)
+    return f" [{left} of {len(arm.runs)} seeds]" if left < len(arm.runs) else ""
+
+
+def _trim_margin(axes: Axes) -> None:
+    """What is never negative gets no axis below 0."""
+    if axes.get_ylim()[0] < 0 <= axes.dataLim.y0:
+        axes.set_ylim(bottom=0)
+    if axes.get_xlim()[0] < 0 <= axes.dataLim.x0 and axes.get_xlabel() not in ("step", "pass rate"):
+        axes.set_xlim(left=0)
+
+
 def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
 
 
 def _wrapped(text: str, room: int) -> str:
-    return textwrap.fill(spelt(text), room * len(text) // _width(text)) if text else text
+    return textwrap.fill(text, room * len(text) // _width(text)) if text else text
 
 
 def _legend(panels: Sequence[Axes], inches: float) -> tuple[list[Artist], list[str], int, int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,16 @@ from matplotlib.ticker import NullLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
 from analysis.arms import Arm
-from analysis.findings.claims import Effect
+from analysis.curves import mean_curve, score_curves, seed_curves, split_seeds
+from analysis.evaluations import EvalSet
 from analysis.plots.layout import Arms, Panel, legend_pens, log_scale, over_steps, percent
-from analysis.plots.series import pass_rate_shares, score_curves, seed_curves
-from analysis.plots.style import DASHED, GREY, MARKERS, PALETTE, Pen
+from analysis.plots.style import DASHED, DOTTED, GREY, MARKERS, PALETTE, Pen
 from analysis.results import Result, final_result
-from analysis.runs import EvalSet
+
+if TYPE_CHECKING:
+    from analysis.findings.claims import Effect
+
+Points = TypeVar("Points", pd.Series, pd.DataFrame)
 
 MOST_POINTS, MOST_MARKERS = 200, 25
 TARGETS = ("control/target", "control/low", "control/high")
@@ -30,18 +35,18 @@ def curves(
     targets: bool = True,
     whole: bool = False,
 ) -> Panel:
-    """A metric's mean over seeds, in a band from the lowest to the highest. Entropy has its `targets` as dashes.
+    """A metric's mean over seeds, in a band from the lowest to the highest.
 
-    The curves end with the shortest arm's, unless `whole`.
+    With `targets`, entropy has its target as dashes and its floor as dots. The curves end with the shortest arm's,
+    unless `whole`.
     """
 
     def draw(axes: Axes) -> None:
         last_step = None if whole else min(arm.start + arm.settings["steps"] for arm in arms)
         for arm, pen in legend_pens(axes, arms).items():
             _band(axes, seed_curves(arm, key, smoothed, last_step), pen)
-            for target in TARGETS if targets and key == "entropy" else ():
-                if len(level := seed_curves(arm, target, False, last_step).mean(axis=1)):
-                    axes.plot(level, color=pen.colour, linewidth=0.8, linestyle=DASHED)
+            if targets and key == "entropy":
+                _targets(axes, arm, pen, last_step)
         over_steps(axes, title)
         low, high = axes.get_ylim()
         if log:
@@ -56,15 +61,16 @@ def curves(
 
 
 def held_out(arms: Arms, metric: str, on: EvalSet | str | None = None, title: str = "Held-out") -> Panel:
-    """`metric`, avg or pass, during training. Arms with several held-out sets need one named in `on`."""
+    """avg, pass, maj or distinct during training. Arms with several held-out sets need one named in `on`."""
     eval_set = on if isinstance(on, EvalSet) else final_result(next(iter(arms)), on).eval_set
 
     def draw(axes: Axes) -> None:
         for arm, pen in legend_pens(axes, arms, markers=True).items():
-            scores = score_curves(arm, eval_set, 1 if metric == "avg" else eval_set.samples)
+            scores = score_curves(arm, eval_set, metric)
             _band(axes, scores, pen, markers=len(scores) <= MOST_MARKERS)
         over_steps(axes, f"{title} {metric}@{eval_set.samples}")
-        percent(axes)
+        if metric != "distinct":
+            percent(axes)
 
     return draw
 
@@ -73,21 +79,25 @@ def entropy_and_scores(arms: Arms, log: bool = False, on: str | None = None) -> 
     return [curves("Entropy (nats)", arms, log=log), held_out(arms, "avg", on), held_out(arms, "pass", on)]
 
 
-def pass_at_k(arms: Arms, results: Mapping[Arm, Result] | None = None, title: str = "Final pass@k") -> Panel:
-    """With 95% intervals, from three seeds on. `results` default to the arms' last."""
+def pass_at_k(
+    arms: Arms, results: Mapping[Arm, Result] | None = None, title: str = "Final pass@k", metric: str = "pass"
+) -> Panel:
+    """pass or distinct against k, with 95% intervals from three seeds on. `results` default to the arms' last."""
 
     def draw(axes: Axes) -> None:
         for arm, pen in legend_pens(axes, arms, markers=True).items():
             result = results[arm] if results else final_result(arm)
-            ks = sorted({2**power for power in range(result.eval_set.samples.bit_length())} | {result.eval_set.samples})
-            estimates = [result.estimate(k) for k in ks]
+            samples = result.eval_set.samples
+            ks = sorted({2**power for power in range(samples.bit_length())} | {samples})
+            estimates = list(filter(None, (result.mean_of(metric, k) for k in ks)))
             axes.plot(ks, [e.mean for e in estimates], **pen.line(markers=True), clip_on=False)
             if len(result.runs) > 2:
                 _shade(axes, ks, [e.low for e in estimates], [e.high for e in estimates], pen)
         axes.set(title=title, xlabel="k", xscale="log")
         axes.set_xticks(ks, map(str, ks))
         axes.xaxis.set_minor_locator(NullLocator())
-        percent(axes)
+        if metric == "pass":
+            percent(axes)
 
     return draw
 
@@ -100,7 +110,7 @@ def pass_rates(
     def draw(axes: Axes) -> None:
         for arm, pen in legend_pens(axes, arms, markers=True).items():
             result = results[arm] if results else final_result(arm)
-            axes.plot(*pass_rate_shares(result.correct, result.eval_set.samples), **pen.line(True), clip_on=False)
+            axes.plot(*_pass_rate_shares(result.correct, result.eval_set.samples), **pen.line(True), clip_on=False)
         axes.set(title=title, xlabel="pass rate", ylim=(0, None))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         percent(axes)
@@ -122,7 +132,7 @@ def one_against_another(title: str, arms: Arms, x: str, y: str, xlabel: str, log
     return draw
 
 
-def intervals(title: str, series: dict[str, dict[str, Effect]], names: bool = True) -> Panel:
+def intervals(title: str, series: dict[str, dict[str, "Effect"]], names: bool = True) -> Panel:
     """Effects with their intervals: a colour for each series, and a row for each of its entries."""
 
     def draw(axes: Axes) -> None:
@@ -139,15 +149,43 @@ def intervals(title: str, series: dict[str, dict[str, Effect]], names: bool = Tr
     return draw
 
 
+def _pass_rate_shares(correct: np.ndarray, samples: int) -> tuple[list[float], list[float]]:
+    """Pass rates, and the share of problems at each. Never solved and always solved have bins of their own."""
+    bins = [np.array([0]), *np.array_split(np.arange(1, samples), min(samples - 1, 7)), np.array([samples])]
+    return [counts.mean() / samples for counts in bins], [float(np.isin(correct, counts).mean()) for counts in bins]
+
+
+def _targets(axes: Axes, arm: Arm, pen: Pen, last_step: int | None) -> None:
+    for key in TARGETS:
+        target = mean_curve(seed_curves(arm, key, smoothed=False, last_step=last_step))
+        if len(target):
+            axes.plot(target, color=pen.colour, linewidth=0.8, linestyle=DASHED)
+    # Each seed has a floor of its own, and only at some steps.
+    for run in arm.runs:
+        if "control/floor" in run.metrics:
+            floor = run.metrics["control/floor"].set_axis(run.metrics.index + run.start).loc[:last_step]
+            axes.plot(floor, color=pen.colour, linewidth=0.8, linestyle=DOTTED)
+
+
 def _band(axes: Axes, by_seed: pd.DataFrame, pen: Pen, markers: bool = False) -> None:
-    """The mean over the seeds that have each step, in a band from the lowest seed to the highest."""
-    if by_seed.empty:
-        return
-    kept = np.linspace(0, len(by_seed) - 1, min(len(by_seed), MOST_POINTS)).round().astype(int)
-    steps, values = by_seed.index.to_numpy()[kept], by_seed.to_numpy()[kept]
-    axes.plot(steps, np.nanmean(values, axis=1), **pen.line(markers or len(kept) == 1))
-    if values.shape[1] > 1:
-        _shade(axes, steps, np.nanmin(values, axis=1), np.nanmax(values, axis=1), pen)
+    """The mean of the seeds that cover all the steps, in a band from the lowest to the highest.
+
+    Any other seed is a thin line of its own, which ends in a cross.
+    """
+    whole, partial_seeds = split_seeds(by_seed)
+    if not whole.empty:
+        whole = _thinned(whole)
+        axes.plot(whole.index, whole.mean(axis=1), **pen.line(markers or len(whole) == 1))
+        if whole.shape[1] > 1:
+            _shade(axes, whole.index, whole.min(axis=1), whole.max(axis=1), pen)
+    for _, seed in partial_seeds.items():
+        if seed.notna().any():
+            curve = _thinned(seed.dropna())
+            axes.plot(curve, color=pen.colour, linewidth=0.6, marker="x", markeredgewidth=0.9, markevery=[-1])
+
+
+def _thinned(values: Points) -> Points:
+    return values.iloc[np.linspace(0, len(values) - 1, min(len(values), MOST_POINTS)).round().astype(int)]
 
 
 def _shade(axes: Axes, x: ArrayLike, low: ArrayLike, high: ArrayLike, pen: Pen) -> None:

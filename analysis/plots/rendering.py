@@ -11,11 +11,11 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
+from analysis.errors import log
 from analysis.plots import layout
 from analysis.plots.standard import FIGURES
 from analysis.plots.style import assign_pens, find_fonts, paper_style, to_bytes
 from analysis.results import Selection
-from analysis.runs import log
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,7 @@ _inherited: list[Callable[[str], Drawing]] = []
 
 def render_figures(selection: Selection, extensions: Sequence[str], workers: int | None = None) -> list[Drawing]:
     """The figures that have data. The bytes do not depend on `workers`."""
-    if not (pens := assign_pens(list(selection.chosen))):
-        return []
+    pens = assign_pens(list(selection.chosen))
     # Read before the fork, so that each file is read once and this process reports its faults.
     for run in (run for arm in selection.arms for run in arm.runs):
         _ = run.metrics
@@ -48,9 +47,6 @@ def render_figures(selection: Selection, extensions: Sequence[str], workers: int
         for name, panels in figures.items()
         if panels
     }
-    if absent := [name for name in figures if name not in draws and name != "metrics"]:
-        needs = "ledger.every, data.eval and a controller"
-        log.warning("no data for these figures: %s. Runs record it with %s", ", ".join(absent), needs)
     captions = {figure.__name__: " ".join((figure.__doc__ or "").split()) for figure in FIGURES}
     return [replace(drawing, caption=captions[drawing.name]) for drawing in render_named(draws, extensions, workers)]
 
@@ -65,7 +61,8 @@ def render_named(draws: Mapping[str, Draw], extensions: Sequence[str], workers: 
     else:
         with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _inherited.append, (render,)) as pool:
             drawings = list(pool.map(_render_inherited, draws))
-    if boxes := "".join(sorted({character for drawing in drawings for character in drawing.boxes})):
+    boxes = "".join(sorted({character for drawing in drawings for character in drawing.boxes}))
+    if boxes:
         log.warning(
             "the figures show %s as boxes, since no installed font has them. Install one that does, such as Noto Sans "
             "CJK (fonts-noto-cjk) for Chinese, Japanese and Korean",

@@ -1,7 +1,8 @@
 """The figures of any runs. A function's name is the file's, and its docstring the caption. It gives the panels
 that have data."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -10,12 +11,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from analysis.arms import Arm
+from analysis.curves import mean_curve, score_curves, seed_curves
+from analysis.evaluations import METRICS, EvalSet, worst_doubts
 from analysis.plots import panels
-from analysis.plots.layout import Panel, legend_pens, percent
-from analysis.plots.series import score_curves, seed_curves
+from analysis.plots.layout import Panel, legend_pens, over_steps, percent
 from analysis.plots.style import GREY, INK, Pens
 from analysis.results import Result, Selection
-from analysis.runs import EvalSet
+from analysis.trends import logged_scores
 
 REGIONS = {
     "e1": "E1\nA > 0\nlikely",
@@ -26,14 +28,46 @@ REGIONS = {
 
 
 def training(selection: Selection, pens: Pens) -> list[Panel]:
-    """Smoothed training curves: the mean over seeds, in a band from the lowest seed to the highest."""
+    """Smoothed training curves: the mean over seeds, in a band from the lowest seed to the highest.
+    A seed that ended early is left out of both, and drawn as a thin line."""
     return _curves(pens, {"entropy": "Entropy (nats)", "reward": "Reward", "grad_norm": "Gradient norm"})
 
 
+def mix(selection: Selection, pens: Pens) -> list[Panel]:
+    """Entropy and reward on each set of a training mix."""
+    logged = {key for arm in pens for run in arm.runs for key in run.metrics}
+    titles = {}
+    for key in sorted(logged):
+        of_a_set = re.fullmatch(r"train/(.+)/(entropy|reward)", key)
+        if of_a_set:
+            titles[key] = f"{of_a_set[1]}: {of_a_set[2]}"
+    return _curves(pens, titles)
+
+
 def control(selection: Selection, pens: Pens) -> list[Panel]:
-    """Entropy under a controller, with its target or limits as thin dashes, and what it applied."""
-    titles = {"entropy": "Entropy and target (nats)", "control/alpha": "Alpha", "control/boost": "Boost (1 is on)"}
-    return _curves(_having(pens, "control/target", "control/alpha", "control/boost"), titles, targets=True)
+    """Entropy under a controller, with its floor as dots and its target or limits as dashes, and what it applied.
+    Alpha below 0 raises entropy."""
+    pens = _having(pens, "control/target", "control/alpha", "control/boost")
+    with_floor = _having(pens, "control/floor")
+
+    def when_it_acted(axes: Axes) -> None:
+        runs = [(run, pen) for arm, pen in with_floor.items() for run in arm.runs]
+        for row, (run, pen) in enumerate(runs):
+            alpha = run.series("control/alpha")
+            for acted, opacity in ((alpha < 0, 1.0), (alpha > 0, 0.3)):
+                steps = alpha.index + run.start
+                axes.fill_between(steps, row - 0.35, row + 0.35, acted, color=pen.colour, alpha=opacity, linewidth=0.6)
+        over_steps(axes, "Raised (dark) and lowered (pale)")
+        axes.set_yticks(range(len(runs)), [f"seed {run.seed}" for run, _ in runs])
+        axes.set_ylim(len(runs) - 0.5, -0.5)
+        axes.grid(False)
+
+    titles = {
+        "entropy": f"Entropy and {'floor' if with_floor else 'target'} (nats)",
+        "control/alpha": "Alpha",
+        "control/boost": "Boost (1 is on)",
+    }
+    return _curves(pens, titles, targets=True) + ([when_it_acted] if with_floor else [])
 
 
 def clipping(selection: Selection, pens: Pens) -> list[Panel]:
@@ -51,17 +85,31 @@ def metrics(selection: Selection, pens: Pens) -> list[Panel]:
 
 def held_out(selection: Selection, pens: Pens) -> list[Panel]:
     """Held-out scores during training: the mean over seeds, in a band from the lowest seed to the highest."""
-    return [
-        panels.held_out(takers, metric, eval_set, f"{selection.titles[eval_set]}:")
-        for eval_set, takers in _taken_twice(selection, pens).items()
-        for metric in ("avg", "pass")[: eval_set.samples]
-    ]
+    found = []
+    for eval_set, takers in _taken_twice(selection, pens).items():
+        results = [result for arm in takers for result in selection.history[arm][eval_set]]
+        title = _marked(selection.titles[eval_set], results) + ":"
+        for metric in METRICS if eval_set.samples > 1 else METRICS[:1]:
+            if any(len(score_curves(arm, eval_set, metric)) for arm in takers):
+                found.append(panels.held_out(takers, metric, eval_set, title))
+    return found
+
+
+def log_scores(selection: Selection, pens: Pens) -> list[Panel]:
+    """The scores in other trainers' logs, in their own units, beside those of our runs that have the same key."""
+    keys = [key for arm in pens if arm.imported for key in logged_scores(arm)]
+    return _curves(pens, {key: key.removeprefix("eval/") for key in keys})
 
 
 def pass_at_k(selection: Selection, pens: Pens) -> list[Panel]:
     """Unbiased pass@k against k at the chosen checkpoint, with 95% intervals over seeds and problems.
     An arm of one seed or two has none."""
     return _of_chosen(selection, pens, panels.pass_at_k, "pass@k")
+
+
+def distinct_at_k(selection: Selection, pens: Pens) -> list[Panel]:
+    """The expected number of different answers, or of different right responses, among k samples."""
+    return _of_chosen(selection, pens, partial(panels.pass_at_k, metric="distinct"), "distinct@k", needs="distinct")
 
 
 def pass_rates(selection: Selection, pens: Pens) -> list[Panel]:
@@ -75,12 +123,19 @@ def accuracy_entropy(selection: Selection, pens: Pens) -> list[Panel]:
 
     def draw(eval_set: EvalSet, takers: Pens, axes: Axes) -> None:
         for arm, pen in legend_pens(axes, takers, markers=True).items():
-            entropy, accuracy = seed_curves(arm, "entropy").mean(axis=1), score_curves(arm, eval_set, 1).mean(axis=1)
+            entropy, accuracy = mean_curve(seed_curves(arm, "entropy")), mean_curve(score_curves(arm, eval_set))
+            if entropy.empty or accuracy.empty:
+                continue
             # A step's entropy is measured before its update, on the weights of the step before.
             x, y = np.interp(accuracy.index + 1, entropy.index, entropy), accuracy.to_numpy()
             axes.plot(x, y, **pen.line(markers=True), linewidth=0.9, markersize=2.5)
             axes.plot(x[-1], y[-1], **pen.line(markers=True), markersize=7)
-        axes.set(title=f"{selection.titles[eval_set]}: avg@{eval_set.samples}", xlabel="entropy (nats)", xmargin=0.05)
+        results = [result for arm in takers for result in selection.history[arm][eval_set]]
+        axes.set(
+            title=f"{_marked(selection.titles[eval_set], results)}: avg@{eval_set.samples}",
+            xlabel="entropy (nats)",
+            xmargin=0.05,
+        )
         percent(axes)
 
     return [partial(draw, *taken) for taken in _taken_twice(selection, _having(pens, "entropy")).items()]
@@ -99,7 +154,8 @@ def prediction(selection: Selection, pens: Pens) -> list[Panel]:
         for arm, pen in legend_pens(axes, pens, markers=True).items():
             dots: dict[str, Any] = pen.line(markers=True) | {"linestyle": "none"}
             axes.plot(*points[arm].to_numpy().T, **dots, alpha=0.6, markersize=3)
-        if np.isfinite(r := pd.concat(points.values()).corr(min_periods=3).iloc[0, 1]):
+        r = pd.concat(points.values()).corr(min_periods=3).iloc[0, 1]
+        if np.isfinite(r):
             title += f", r = {r:.2f}"
         if unit == "nats":
             axes.axline((0, 0), slope=1, color=GREY, linewidth=0.8, zorder=0)
@@ -148,9 +204,9 @@ def discriminator(selection: Selection, pens: Pens) -> list[Panel]:
 def _curves(pens: Pens, titles: Mapping[str, str], targets: bool = False) -> list[Panel]:
     exact = ("clip/", "control/boost", "eval/")  # smoothing would round the jumps of schedules and switches
     return [
-        panels.curves(title, logged, key, smoothed=not key.startswith(exact), targets=targets, whole=True)
+        panels.curves(title, _having(pens, key), key, smoothed=not key.startswith(exact), targets=targets, whole=True)
         for key, title in titles.items()
-        if (logged := _having(pens, key))
+        if _having(pens, key)
     ]
 
 
@@ -164,33 +220,50 @@ def _having(pens: Pens, *keys: str) -> Pens:
 
 
 def _taken_twice(selection: Selection, pens: Pens) -> dict[EvalSet, Pens]:
-    """For each held-out set, the arms that were evaluated on it at two steps or more."""
-    takers = {
-        eval_set: {arm: pen for arm, pen in pens.items() if len(selection.history.get(arm, {}).get(eval_set, [])) > 1}
-        for eval_set in selection.titles
-    }
-    return {eval_set: pens for eval_set, pens in takers.items() if pens}
+    """For each held-out set, the arms that have a score on it at two steps or more."""
+    takers: dict[EvalSet, Pens] = {}
+    for eval_set in selection.titles:
+        for arm, pen in pens.items():
+            results = selection.history.get(arm, {}).get(eval_set, [])
+            if sum(not result.withheld for result in results) > 1:
+                takers.setdefault(eval_set, {})[arm] = pen
+    return takers
 
 
 def _of_chosen(
-    selection: Selection, pens: Pens, panel: Callable[[Pens, dict[Arm, Result], str], Panel], title: str
+    selection: Selection,
+    pens: Pens,
+    panel: Callable[[Pens, dict[Arm, Result], str], Panel],
+    title: str,
+    needs: str = "pass",
 ) -> list[Panel]:
-    """A panel for each held-out set with two samples or more."""
-    return [
-        panel({arm: pens[arm] for arm in results}, results, f"{name}: {title}")
-        for eval_set, name in selection.titles.items()
-        if eval_set.samples > 1
-        and (results := {arm: own[eval_set] for arm, own in selection.chosen.items() if eval_set in own})
-    ]
+    """A panel for each held-out set with two samples or more, of the arms that have the metric that it `needs`."""
+    found = []
+    for eval_set, name in selection.titles.items():
+        results = {arm: own[eval_set] for arm, own in selection.chosen.items() if eval_set in own}
+        results = {arm: result for arm, result in results.items() if not result.withheld and result.mean_of(needs)}
+        if results and eval_set.samples > 1:
+            found.append(
+                panel({arm: pens[arm] for arm in results}, results, f"{_marked(name, results.values())}: {title}")
+            )
+    return found
+
+
+def _marked(title: str, results: Iterable[Result]) -> str:
+    marks = worst_doubts(evaluation for result in results for evaluation in result.evaluations.values())
+    return f"{title} (up to {', '.join(marks)})" if marks else title
 
 
 FIGURES: list[Callable[[Selection, Pens], list[Panel]]] = [
     training,
+    log_scores,
     metrics,
+    mix,
     control,
     clipping,
     held_out,
     pass_at_k,
+    distinct_at_k,
     pass_rates,
     accuracy_entropy,
     prediction,

@@ -19,7 +19,7 @@ from matplotlib.text import Text
 from analysis.arms import Arm
 
 INK, GREY = "#3a3a3a", "#999999"
-DASHED = (0, (4, 2.5))
+DASHED, DOTTED = (0, (4, 2.5)), (0, (1, 1.5))
 
 # Okabe and Ito's palette, then Paul Tol's muted one: both are made for colour-blind readers. There are more
 # methods than colours, so a colour is shared only by methods that no paper compares.
@@ -111,7 +111,8 @@ def _fonts_for(characters: frozenset[str]) -> tuple[list[str], str]:
     # Not Matplotlib's own list, which is cached, and so lacks a font that was installed on our advice.
     for path in sorted(font_manager.findSystemFonts(), key=lambda path: ("Bold" in path, path)) if missing else ():
         with suppress(OSError, RuntimeError):  # a damaged font, or one of bitmaps
-            if missing and (rest := lacked_by(path, missing)) != missing:
+            rest = lacked_by(path, missing)
+            if rest != missing:
                 font_manager.fontManager.addfont(path)
                 families.append(font_manager.get_font(path).family_name)
                 missing = rest

@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -11,7 +10,7 @@ import pytest
 from matplotlib.image import imread
 from synthetic_runs import write_bare_run, write_eval, write_lines, write_run, write_samples
 
-from analysis import published
+from analysis import cli
 from analysis.arms import group_arms
 from analysis.cli import main
 from analysis.demo import draw_demo
@@ -53,7 +52,7 @@ def test_workers_change_neither_the_bytes_nor_the_warnings(tmp_path, caplog):
     )
     assert [drawing.name for drawing in alone] == ["training", "clipping"]
     assert alone == forked
-    assert caplog.text.count("left out line 2") == caplog.text.count("no data for these figures") == 2
+    assert caplog.text.count("left out line 2") == 2
 
 
 def test_the_demo_shows_both_runs(sweep, tmp_path):
@@ -81,10 +80,9 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(tmp_path):
 
 
 def test_the_committed_results_reports_and_their_index_link_to_each_other(tmp_path, monkeypatch, capsys):
-    shutil.copytree(published.EXPERIMENTS / "entropic/published", tmp_path / "experiments/entropic/published")
     write_bare_run(tmp_path / "experiments/entropic/results/a #1 <b>/run", "clip_b")
     write_bare_run(tmp_path / "experiments/entropic/results/other/run", "od")
-    monkeypatch.setattr(published, "EXPERIMENTS", tmp_path / "experiments")
+    monkeypatch.setattr(cli, "EXPERIMENTS", tmp_path / "experiments")
     out = tmp_path / "out"
     assert main(["report", "--out", str(out)]) == 0
 
@@ -93,7 +91,7 @@ def test_the_committed_results_reports_and_their_index_link_to_each_other(tmp_pa
         return {(page.parent / unquote(urlsplit(address).path)).resolve() for address in addresses}
 
     reports = set(out.resolve().rglob("report.html"))
-    assert len(reports) == 3 and linked(out / "index.html") == reports
+    assert len(reports) == 2 and linked(out / "index.html") == reports
     assert all(linked(report) == {out.resolve() / "index.html"} for report in reports)
     assert "a #1 <b>" in Page(out / "index.html").text and "Clip_B" in Page(out / "index.html").text
 

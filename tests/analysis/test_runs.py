@@ -4,13 +4,13 @@ import shutil
 
 import pytest
 import yaml
+from rft.run.stored import MAY_CHANGE
 from synthetic_runs import amend_record, write_bare_run, write_eval, write_lines, write_run
 from tiny import tiny_config
 
 from analysis.arms import find_baseline, group_arms
 from analysis.runs import load_runs
 from rft import train
-from rft.run.sameness import FREE_TO_CHANGE
 
 
 def arms_of(folder):
@@ -146,7 +146,7 @@ def test_runs_of_an_edited_file_are_not_seeds_of_one_arm(tmp_path, spec):
 
 
 def test_a_seed_that_was_resumed_with_other_settings_stays_in_its_arm(tmp_path):
-    changes = {key.replace("*", "any"): "other" for key in FREE_TO_CHANGE if key != "data.train"}
+    changes = dict.fromkeys(MAY_CHANGE - {"data.train"}, {"any": "other"})
     write_bare_run(tmp_path / "a", seed=0)
     write_bare_run(tmp_path / "b", seed=1, **changes)
     assert [run.name for run in arms_of(tmp_path)["GRPO"].runs] == ["a", "b"]

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 from synthetic_runs import coverage
 
-from analysis.plots.series import smooth
+from analysis.curves import smooth
 from analysis.stats import correlation, difference, mean_score, pass_at_k
 
 

@@ -1,11 +1,10 @@
 import csv
 import io
-import shutil
 
 import pytest
 from synthetic_runs import SAMPLING, write_bare_run, write_eval
 
-from analysis import published
+from analysis import cli
 from analysis.arms import group_arms
 from analysis.cli import main
 from analysis.results import select
@@ -94,56 +93,24 @@ def test_names_stay_text_in_every_format(tmp_path):
     assert lines[-1]["runs"] == "'=run_1 & 5%"
 
 
-def test_a_paper_scale_run_stands_beside_the_published_row(tmp_path):
-    run = write_bare_run(tmp_path / "run", "clip_b", model="Qwen/Qwen2.5-7B-Instruct")
-    write_eval(run, [8] * 30, 20, "aime24", 32, sampling=SAMPLING | {"temperature": 0.7})
-    write_eval(run, [8] * 30, 20, "aime25", 32)
-    tables = published.published_tables(select(group_arms(load_runs([run]))))
-    (table,) = filter(published.has_our_rows, tables)
-    theirs, ours, gap = table.rows[2:5]
-    assert [row.labels["source"] for row in (theirs, ours, gap)] == [
-        "published",
-        "ours: Clip_B",
-        "ours minus published",
-    ]
-    assert [row.cells["aime24", "avg@32"].text for row in (theirs, ours, gap)] == ["19.69", "25.0", "+5.3"]
-    assert ("aime25", "avg@32") not in ours.cells  # sampled at another temperature
-    assert any("optim.lr=0.0001 (published: 4e-07)" in note for note in table.notes)
-
-
-def test_published_overall_scores_are_the_means_of_their_rows():
-    for table in published.published_tables(select([]), "entropic")[:3]:
-        for row in table.rows:
-            for kind in ("avg", "pass"):
-                *sets, overall = (cell.value for (_, m), cell in row.cells.items() if m.startswith(kind))
-                assert sum(sets) / 6 == pytest.approx(57.45 if overall == 57.8 else overall, abs=0.101)
-
-
-def test_with_no_dir_the_committed_results_and_the_published_tables_are_rendered(tmp_path, monkeypatch, capsys):
-    for name in ("entropic", "flexible_control"):
-        shutil.copytree(published.EXPERIMENTS / name / "published", tmp_path / "experiments" / name / "published")
+def test_with_no_path_the_committed_results_are_rendered(tmp_path, monkeypatch):
     evaluated(tmp_path / "experiments/entropic/results/targets/run", {20: [1, 2]})
-    monkeypatch.setattr(published, "EXPERIMENTS", tmp_path / "experiments")
+    monkeypatch.setattr(cli, "EXPERIMENTS", tmp_path / "experiments")
     assert main(["tables", "--out", str(tmp_path / "out")]) == 0
-    assert "flexible_control has no committed results" in capsys.readouterr().err
     assert "GRPO" in (tmp_path / "out/entropic/targets/scores.md").read_text()
-    assert (
-        "| published | 33.1 "
-        in (tmp_path / "out/flexible_control/published/published-flexible_control-table1.md").read_text()
-    )
 
 
 def test_an_installed_package_asks_for_a_dir(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(published, "EXPERIMENTS", tmp_path / "absent")
+    monkeypatch.setattr(cli, "EXPERIMENTS", tmp_path / "absent")
     evaluated(tmp_path / "run", {20: [1, 2]})
     assert (main(["tables"]), main(["tables", str(tmp_path)])) == (2, 0)
-    assert "give a DIR" in capsys.readouterr().err
+    assert "give a PATH" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("absent", "absent is not a folder"),
+        ("absent", "no file or folder absent"),
         ("empty", "empty holds no run"),
         ("run --checkpoint 7", "no run was evaluated at step 7"),
         ("run --out run/run.json", "run.json"),
