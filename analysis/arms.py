@@ -13,6 +13,8 @@ from analysis.runs import SEED_IN_NAME, Run
 # These say where and how fast a run goes, and what it records, but not what it learns.
 OPERATIONAL_KEYS = (
     *("seed", "out", "accept_changes", "data.eval", "data.max_too_long"),
+    # The problems' fingerprint tells whether these made a difference.
+    *("data.prompt_column", "data.answer_column", "data.any_of", "data.skip_blank"),
     *("eval.every", "optim.micro_batch_tokens", "rollout.memory_gb"),
     *("compute.device", "compute.threads", "compute.compile", "compute.share_prefixes"),
     *("compute.activation_checkpointing", "compute.merge_responses"),

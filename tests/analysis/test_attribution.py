@@ -1,4 +1,3 @@
-import json
 import re
 
 import pytest
@@ -25,20 +24,12 @@ def run(tmp_path):
     return folder
 
 
-def test_a_step_counts_as_the_nearest_attributed_one_and_a_damaged_one_is_left_out(run, caplog):
+def test_only_attributed_steps_are_summed_and_a_damaged_one_is_left_out(run, caplog):
     (run / "why/step-000020.jsonl").write_text('{"step": 20}\n')
     (account,) = accounts(group_arms(load_runs([run])))
-    assert account.totals["tokens"][[0, 7, 12, 15]].tolist() == pytest.approx([0, -0.21, -0.51, -0.78])
+    assert account.totals["tokens"].to_dict() == pytest.approx({4: 0, 5: -0.03, 10: -0.09, 15: -0.18})
+    assert (account.attributed, account.steps) == (3, 20)
     assert "step-000020.jsonl" in caplog.text
-
-
-def test_of_a_partly_replayed_run_only_an_unbroken_span_is_summed(run):
-    (write_bare_run(run.with_name("plain")) / "config.yaml").replace(run / "config.yaml")
-    entry = json.loads((run / "why/step-000010.jsonl").read_text())
-    write_lines(run / "why/step-000011.jsonl", [entry | {"step": 11}])
-    (account,) = accounts(group_arms(load_runs([run])))
-    assert account.totals["tokens"].to_dict() == pytest.approx({9: 0, 10: -0.06, 11: -0.12})
-    assert (account.attributed, account.estimated) == (2, False)
 
 
 def test_the_report_shades_tokens_both_ways_and_keeps_them_as_text(run, tmp_path):

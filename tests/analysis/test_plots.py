@@ -41,7 +41,8 @@ def sweep(tmp_path_factory):
 def figures(sweep):
     selection = select(group_arms(load_runs([sweep])), metrics=["response_length"])
     pens = plots.assign_pens(list(selection.chosen))
-    return {figure.__name__: drawn(*figure(selection, pens)) for figure in FIGURES}
+    panels = {figure.__name__: figure(selection, pens) for figure in FIGURES}
+    return {name: drawn(*own) for name, own in panels.items() if own}
 
 
 def drawn(*panels):

@@ -95,7 +95,8 @@ def test_a_logged_key_leaves_out_a_seed_that_fell_short_and_has_its_last_value_w
     write_lines(write(tmp_path / "short", seed=1, state="failed") / "metrics.jsonl", rows[:7])
     (scores,) = tables(tmp_path, metrics=["rare"])
     cell = scores.rows[0].cells["logged", "rare"]
-    assert (cell.text, cell.interval_text, scores.rows[0].labels["seeds"]) == ("70.0", "†", "1")
+    assert (cell.text, cell.interval_text, scores.rows[0].labels["seeds"]) == ("70.0", "†", "1 of 2")
+    assert "Left out: short (failed) has no rare at step 20." in scores.notes
 
 
 def test_unpaired_seeds_get_welchs_interval():
@@ -119,7 +120,7 @@ def test_the_step_is_chosen_on_dev_and_reported_on_the_other_sets(tmp_path, name
     assert (column(differences, AVG), column(differences, ENTROPY)) == (pytest.approx({"OD": -12.5}), {"OD": -5})
     assert all(benchmark != "dev" for benchmark, _ in scores.columns)
     notes = " ".join(scores.notes)
-    assert "has no evaluation of test at step 5" in notes and "DID was not evaluated on" in notes
+    assert "has no evaluation of test at step 5" in notes and "DID has no score on" in notes
 
 
 def test_branches_are_one_arm_and_meet_the_baseline_at_their_own_step(tmp_path):
@@ -158,7 +159,7 @@ def test_an_interval_is_never_wider_than_one_degree_of_freedom_makes_it():
 
 
 @pytest.mark.parametrize("released", [False, True])
-def test_a_shaped_reward_without_a_judge_is_warned_of_in_both_tables(tmp_path, caplog, released):
+def test_a_shaped_reward_gives_no_score_and_no_difference(tmp_path, released):
     for method, reward in (("grpo", 1.0), ("od", 1.2)):
         run = write(tmp_path / method, method, reward="mine.py:f")
         if released:
@@ -167,17 +168,17 @@ def test_a_shaped_reward_without_a_judge_is_warned_of_in_both_tables(tmp_path, c
         else:
             write_eval(run, [1, 2], 20, "test", shaped_reward="mine.py:f" if reward != 1 else None)
             amend_record(run, non_default=[])
-    for table in tables(tmp_path):
-        (warning,) = (note for note in table.notes if note.startswith("Warning"))
-        assert "scores of OD" in warning and "mine.py:f" in warning and "correct=" in warning
-    assert caplog.text.count("may not be accuracy") == 1
+    scores, differences = tables(tmp_path)
+    assert (column(scores, AVG), column(differences, AVG)) == ({"GRPO": 18.75, "OD": None}, {"OD": None})
+    assert differences.rows[0].cells[AVG].mark == "shaped reward"
+    assert "correct=" in " ".join(scores.notes)
 
 
-@pytest.mark.parametrize(("correct", "warned"), [(None, True), ("countdown", False)])
-def test_arms_with_different_judges_get_a_warning(tmp_path, correct, warned):
+@pytest.mark.parametrize(("correct", "mark"), [(None, "graded by plus against countdown"), ("countdown", "")])
+def test_a_difference_between_two_verifiers_is_marked(tmp_path, correct, mark):
     write_eval(write(tmp_path / "grpo", "grpo", reward="countdown", correct=None), [1, 2], 20, "test")
     write_eval(write(tmp_path / "od", "od", reward="mine.py:plus", correct=correct), [1, 2], 20, "test")
-    assert any("different judges" in note for note in tables(tmp_path)[0].notes) == warned
+    assert tables(tmp_path)[1].rows[0].cells[AVG].mark == mark
 
 
 @pytest.mark.parametrize(
@@ -190,7 +191,7 @@ def test_arms_with_different_judges_get_a_warning(tmp_path, correct, warned):
         ({"lora": {"rank": 4, "alpha": 32}}, 2),
     ],
 )
-def test_rewards_judges_and_adapters_set_arms_apart_only_where_they_act(tmp_path, changes, arms):
+def test_rewards_verifiers_and_adapters_set_arms_apart_only_where_they_act(tmp_path, changes, arms):
     plain = {"reward": ["a", "b"], "reward_weights": None, "correct": None, "lora": {"rank": 0, "alpha": 32}}
     write(tmp_path / "a", **plain)
     write(tmp_path / "b", seed=1, **plain | changes)

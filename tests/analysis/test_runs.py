@@ -4,13 +4,13 @@ import shutil
 
 import pytest
 import yaml
-from rft.run.stored import MAY_CHANGE
 from synthetic_runs import amend_record, write_bare_run, write_eval, write_lines, write_run
 from tiny import tiny_config
 
 from analysis.arms import find_baseline, group_arms
 from analysis.runs import load_runs
 from rft import train
+from rft.run.stored import MAY_CHANGE
 
 
 def arms_of(folder):
@@ -146,7 +146,9 @@ def test_runs_of_an_edited_file_are_not_seeds_of_one_arm(tmp_path, spec):
 
 
 def test_a_seed_that_was_resumed_with_other_settings_stays_in_its_arm(tmp_path):
-    changes = dict.fromkeys(MAY_CHANGE - {"data.train"}, {"any": "other"})
+    changes = {key if "." in key or key in ("out", "accept_changes") else f"{key}.any": "other" for key in MAY_CHANGE}
+    changes["vllm.engine.any"] = changes.pop("vllm.engine")
+    del changes["data.train"]
     write_bare_run(tmp_path / "a", seed=0)
     write_bare_run(tmp_path / "b", seed=1, **changes)
     assert [run.name for run in arms_of(tmp_path)["GRPO"].runs] == ["a", "b"]
