@@ -19,6 +19,7 @@ from analysis.plots.style import method_colour
 from analysis.results import select
 from analysis.runs import load_runs
 
+ROOT = Path(__file__).parents[2]
 SCRIPT = '<script>document.title = "run"</script>'
 
 
@@ -104,18 +105,14 @@ def test_two_processes_give_the_same_bytes_without_torch_or_the_trainer(tmp_path
         run = write_bare_run(tmp_path / "runs" / name, name)
         write_eval(run, [1, 0, 1], 20, samples=1)
         write_lines(run / "metrics.jsonl", [{"step": step, "entropy": 1 / step} for step in range(1, 21)])
+    commands = [[command, str(tmp_path / "runs"), "--out"] for command in ("tables", "figures", "report")]
     program = (
-        "import sys; sys.modules.update(torch=None, rft=None); from analysis.cli import main;"
-        "sys.exit(max(main([command, *sys.argv[1:]]) for command in ('tables', 'figures', 'report')))"
+        f"import sys; from analysis.cli import main; assert not any(main([*c, sys.argv[1]]) for c in {commands});"
+        "assert not {'torch', 'rft'} & sys.modules.keys()"
     )
-    outputs = []
-    for seed in "12":
-        subprocess.run(
-            [sys.executable, "-c", program, tmp_path / "runs", "--out", tmp_path / seed],
-            env=os.environ | {"PYTHONHASHSEED": seed},
-            cwd=Path(__file__).parents[2],
-            check=True,
-        )
-        outputs.append({path.name: path.read_bytes() for path in (tmp_path / seed).iterdir()})
-    assert {"differences.tex", "training.pdf", "training.png", "report.html"} <= outputs[0].keys()
-    assert outputs[0] == outputs[1]
+    environment = os.environ | {"PYTHONHASHSEED": "1"}
+    subprocess.run([sys.executable, "-c", program, tmp_path / "1"], env=environment, cwd=ROOT, check=True)
+    assert not any(main([*command, str(tmp_path / "2")]) for command in commands)
+    first, second = ({path.name: path.read_bytes() for path in (tmp_path / out).iterdir()} for out in "12")
+    assert {"differences.tex", "training.pdf", "training.png", "report.html"} <= first.keys()
+    assert first == second
