@@ -80,7 +80,8 @@ class Records:
     def prepare(self, config: Config | None, goal: Goal) -> None:
         """For a new attempt."""
         if config:
-            write_text(self.config, yaml.dump(config.model_dump(mode="json"), Dumper=_QuotingDumper, sort_keys=False))
+            # Quoted, since text that looks like a number, such as `1e3`, must be read back as text.
+            write_text(self.config, yaml.safe_dump(config.model_dump(mode="json"), default_style='"'))
         write_json(self.folder / "goal.json", asdict(goal))
         self.set_job(None)
         for stale in (self.failure, self.waiting, goal.receipt(self.job_folder)):
@@ -109,12 +110,3 @@ def _read_json(path: Path) -> Any:
         return None
     except (ValueError, RecursionError):
         raise UserError(f"{path} is damaged: delete it") from None
-
-
-class _QuotingDumper(yaml.SafeDumper):
-    """Text that looks like a number, such as `1e3`, must be read back as text."""
-
-
-_QuotingDumper.add_representer(
-    str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, style='"')
-)

@@ -12,6 +12,7 @@ from rft.sweep.records import HIDDEN
 
 NOTICE = "this is a smoke test, with tiny models and a few problems: its scores mean nothing"
 PREPARED_PROBLEMS = 200
+CHUNK = 1024
 LIMITS = {
     "steps": 4,
     "rollout.prompts": 16,
@@ -45,7 +46,7 @@ def shrink_evaluation(evaluation: Evaluation) -> Evaluation:
     settings = evaluation.model_dump(exclude_unset=True, exclude={"backend", "vllm", "compute"})
     # Other lengths would rename it `custom`.
     settings["label"] = evaluation.folder_name.removesuffix("-best")
-    settings |= {"limit": LIMITS["eval.limit"], "max_new_tokens": LIMITS["eval.max_new_tokens"], "chunk": 1024}
+    settings |= {"limit": LIMITS["eval.limit"], "max_new_tokens": LIMITS["eval.max_new_tokens"], "chunk": CHUNK}
     return Evaluation(**settings)
 
 

@@ -12,6 +12,7 @@ from rft.config import READING, Config, as_list
 from rft.evaluation.options import SAMPLING, options_of
 from rft.evaluation.protocols import PROTOCOLS
 from rft.settings import merge
+from rft.sweep import smoke
 from rft.sweep.expand import Run, Sweep, as_word
 from rft.sweep.file import Analysis, Evaluation, as_flag
 from rft.sweep.records import ANALYSIS, Command, Goal
@@ -61,11 +62,11 @@ def plan(sweep: Sweep) -> list[Job]:
     for name in sweep.file.prepare:
         path = sweep.locate(name)
         readers = [job for job in jobs if any(source.name == path for source in job.sources)]
-        if readers:
-            preparations += _preparation(sweep, name)
+        preparation = _preparation(sweep, name) if readers else []
+        preparations += preparation
         for job in readers:
             job.sources = [source for source in job.sources if source.name != path]
-            job.needs.append(preparations[-1])
+            job.needs += preparation
     analysis = [_analysis(sweep, sweep.file.analysis)] if sweep.file.analysis.enabled else []
     return [*preparations, *jobs, *analysis]
 
@@ -86,8 +87,8 @@ def _preparation(sweep: Sweep, name: str) -> list[Job]:
     problems, folder = f"pool={folder / 'train.jsonl'}", sweep.prepared_folder(name, filtered=True)
     rates = folder / ".pass_rates"  # hidden, or the analysis would take it for a result
     sampling = config.rollout.model_dump(include={"samples", *SAMPLING})
-    engine = config.vllm.model_dump(exclude_defaults=True)
-    evaluation = _as_in(config, Evaluation(data=[problems], label="all", vllm=engine, chunk=8192, **sampling))
+    sampling |= {"chunk": smoke.CHUNK} if sweep.is_smoke else {"vllm": config.vllm.model_dump(exclude_defaults=True)}
+    evaluation = _as_in(config, Evaluation(data=[problems], label="all", **sampling))
     commands = [
         ["rft", "eval", config.model, *evaluation.arguments(), f"--out={rates}"],
         ["rft", "select", problems, f"--pass-rates={rates / 'evals/all/pool.json'}", f"--out={folder}"],
@@ -134,8 +135,8 @@ def _analysis(sweep: Sweep, settings: Analysis) -> Job:
     commands = [["analysis", command, runs, *flags, f"--out={place}"] for command, place in places.items()]
     if settings.paper:
         # The paper's own tables and figures stand in for the general ones, which would put every arm on one axis.
-        smoke = ["--smoke"] if sweep.is_smoke else []
-        commands[:2] = [["analysis", "paper", settings.paper, runs, *smoke, f"--out={folder / 'paper'}"]]
+        caveat = ["--smoke"] if sweep.is_smoke else []
+        commands[:2] = [["analysis", "paper", settings.paper, runs, *caveat, f"--out={folder / 'paper'}"]]
     return Job(folder, cpu_resources(sweep.profile, sweep.part()[0].slurm), commands)
 
 

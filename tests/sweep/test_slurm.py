@@ -68,6 +68,7 @@ class Trial:
 
     def write(self, analysis):
         runs = {
+            "blind": {"compute.device": "auto", "slurm": {"gpus": 1}},
             "cancelled": {"reward": reward("stuck")},
             "diverged": {"optim.lr": 1e20},
             "exhausted": {"slurm": {"max_requeues": 0, "sbatch": {"export": "ALL,SIGNAL_AT_START=1"}}},
@@ -87,7 +88,7 @@ class Trial:
             },
         }
         if not analysis:  # a second submission would take these up as well
-            del runs["cancelled"], runs["diverged"], runs["exhausted"]
+            del runs["blind"], runs["cancelled"], runs["diverged"], runs["exhausted"]
         resources = {"timeout_min": 60, "sbatch": {"nodelist": "n1"}}
         return str(write_sweep(self.folder, self.model, runs=runs, slurm=resources, analysis=analysis))
 
@@ -100,7 +101,7 @@ class Trial:
             timeout=DEADLINE_S,
         )
         assert submitted.returncode == 0, (self.folder / "submit.log").read_text()
-        names = ("cancelled", "diverged", "exhausted", "killed", "limited", "preempted")
+        names = ("blind", "cancelled", "diverged", "exhausted", "killed", "limited", "preempted")
         self.runs = {name: self.out / f"{name}_seed0" for name in names}
         self.jobs = {name: Records(run).job().id for name, run in self.runs.items()}
         waits = {getattr(self, name)(self.runs[name], self.jobs[name]): lambda: True for name in names}
@@ -126,6 +127,8 @@ class Trial:
 
     def exhausted(self, run, job):
         yield lambda: self.ended(run)
+
+    blind = exhausted
 
     def cancelled(self, run, job):
         yield lambda: held_pid(run) or self.ended(run)
@@ -197,6 +200,12 @@ def test_a_warning_at_start_up_and_one_at_the_time_limit_each_cost_a_requeue_and
     assert read_weights(run) == read_weights(unbroken)
 
 
+def test_a_job_that_asked_for_a_gpu_and_finds_none_fails(trial):
+    blind = standing(trial.runs["blind"])
+    assert (blind.state, blind.metrics) == ("failed", {})
+    assert "no CUDA device" in blind.note
+
+
 def test_requeues_have_a_limit(trial):
     exhausted = standing(trial.runs["exhausted"])
     assert exhausted.state == "failed"
@@ -256,7 +265,7 @@ def test_gpus_and_cpus_are_asked_for_once_and_runs_wait_for_their_data(tmp_path,
     pool, filtered, run = (Records(out / name).job().id for name in ("data_easy", "filtered_easy", "run_seed0"))
     assert f"Dependency=afterok:{pool}(" in slurm("scontrol", "show", "job", filtered)
     shown = slurm("scontrol", "show", "job", run)
-    assert all(words in shown for words in (f"Dependency=afterok:{filtered}(", "NumTasks=2 ", "gpu:3", "gpu:2"))
+    assert all(words in shown for words in (f"afterok:{filtered}(", "NumTasks=2 ", "gpu:3", "gpu:2"))
     assert "cpus-per-task" not in (out / ".sweep/slurm" / f"{run}_submission.sh").read_text()
 
 
