@@ -80,5 +80,10 @@ def adaptive(
     return alpha
 
 
+def balancing_alpha(state: dict[str, Any]) -> float:
+    """The alpha that would just cancel the drift."""
+    return state["mean"][2] / state["response"] if "mean" in state else 0.0
+
+
 def clamp(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)

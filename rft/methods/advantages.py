@@ -189,8 +189,6 @@ class GAE(Plain, ActorCritic):
     value_clip: PositiveFloat | None = 0.5
     """A value gains nothing by moving further than this in one rollout's updates; null is off."""
 
-    skips_zero_advantage: ClassVar[bool] = True
-
     def plan(self, rollout: Rollout) -> Plan:
         assert rollout.value is not None
         advantage = generalised_advantage(rollout, rollout.value, self.gamma, self.lam)

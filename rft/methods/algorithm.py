@@ -119,16 +119,6 @@ class Algorithm:
         return self.objective.skips_zero_advantage and (not self.control or self.control.skips_zero_advantage)
 
     @property
-    def method(self) -> Any:
-        from types import SimpleNamespace
-
-        advice = {key: getattr(self.distinctive or Part, key) for key in ("when_idle", "when_stuck", "when_runaway")}
-        whole = type(
-            "Whole", (SimpleNamespace,), {"skips_zero_advantage": property(lambda _: self.skips_zero_advantage)}
-        )
-        return self.critic or whole(**advice)
-
-    @property
     def follows_schedule(self) -> bool:
         return any(component.follows_schedule for component in self.components)
 

@@ -172,11 +172,3 @@ def group_advantages(rewards: Tensor, divide_by_std: bool = True) -> Tensor:
     offsets = rewards - rewards[:, :1]
     centred = offsets - offsets.mean(1, keepdim=True)
     return centred / (offsets.std(1, keepdim=True) + STD_FLOOR) if divide_by_std else centred
-
-
-def __getattr__(name: str) -> object:
-    if name not in ("Component", "Filter", "Method", "ActorCritic"):
-        raise AttributeError(name)
-    from rft.methods import parts
-
-    return getattr(parts, "Part" if name == "Component" else name)

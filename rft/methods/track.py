@@ -7,7 +7,7 @@ import torch
 from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 
-from rft.methods.adaptive import Reading, adaptive
+from rft.methods.adaptive import Reading, adaptive, balancing_alpha, clamp
 from rft.methods.base import Loss, Plan, Rollout, Tokens, entropy_penalty
 from rft.methods.controls import reweight_by_advantage
 from rft.methods.parts import Share
@@ -38,6 +38,8 @@ class Track(Targeted):
     """Nats, or points [[fraction of the run, value], ...] joined by straight lines. It replaces floor and cooling."""
     floor_power: NonNegativeFloat | None = 0.5
     """The floor is the peak entropy times the share of errors that is left, to this power; null is no floor."""
+    brake: Annotated[float, Field(gt=0, le=1)] | None = None
+    """Below the floor, it cancels at most this share of entropy's fall; null holds the floor at any price."""
     errors: Literal["responses", "groups"] = "responses"
     """An error is how far a response's reward, or a group's best, falls short of the best reward seen."""
     cooling: Annotated[float, Field(ge=0, lt=1)] = 0.3
@@ -102,8 +104,14 @@ EntroPIC's reweighting, or token weights 1 + alpha sign(A S_c)."""
         state.pop("cooled", None)
         floor = 0.0 if self.floor_power is None else state["peak"] * errors_left**self.floor_power
         goal = max(floor, SMALLEST_ENTROPY)
-        alpha = self._steer(rollout, plan, goal, goal, ONLY_RAISE)
+        alpha = self._steer(rollout, plan, goal, goal, (self._strongest_bonus(), 0))
         return {"control/floor": floor, "control/alpha": alpha, "control/waiting": int(alpha == 0)}
+
+    def _strongest_bonus(self) -> float:
+        """A policy that cannot improve at the floor would never lower it, and so would be held there for good."""
+        if self.brake is None:
+            return -1
+        return clamp(self.brake * balancing_alpha(self.state), -1, 0)
 
     def _errors_left(self, rollout: Rollout) -> float:
         """How far the reward is from the best seen, as a share of the furthest that it has been."""
@@ -123,7 +131,7 @@ EntroPIC's reweighting, or token weights 1 + alpha sign(A S_c)."""
         # The response depends on the optimiser's state, and the first step makes that.
         return rollout.step > 1 and not self.waiting(rollout)
 
-    def _steer(self, rollout: Rollout, plan: Plan, goal: float, next_goal: float, limits: tuple[int, int]) -> float:
+    def _steer(self, rollout: Rollout, plan: Plan, goal: float, next_goal: float, limits: tuple[float, float]) -> float:
         alpha = 0.0
         if self._running(rollout):
             alpha = adaptive(self.state, self._read(rollout, plan), goal, next_goal, limits)

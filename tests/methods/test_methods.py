@@ -11,7 +11,6 @@ from tiny import save_tiny_model
 from rft.methods import BUILT_IN, build_algorithm
 from rft.rollout import Request, Sampling
 from rft.scoring import TokenScores
-from rft.training.trace import Trace
 from rft.training.update import Batch
 
 REWARDS = [[1, 0, 0, 1], [0, 0, 0, 0], [0, 1, 1, 1], [1, 1, 1, 1], [0, 0, 1, 0], [1, 0, 0, 0]] * 2
@@ -411,7 +410,7 @@ def test_each_update_picks_its_own_share(scene):
     updater.algorithm = build_algorithm({"name": "kl_cov", "share": 0.1})
     selection = updater.algorithm.select(scene.rollout, torch.ones(len(t.A), dtype=torch.bool))
     batch, start = Batch(scene.responses, scene.rollout, selection), t.lengths[:24].sum()
-    updater.accumulate_gradient(batch, np.arange(24, 48), Trace.empty(len(t.A)), on_policy=False)
+    updater.accumulate_gradient(batch, np.arange(24, 48), on_policy=False)
     scene.trainer.policy.zero_grad()
     own = cov(SimpleNamespace(A=t.A[start:]), t.logp[start:])
     assert torch.equal(selection.plan.extra["penalised"][start:], largest(own, int(0.1 * len(own))))

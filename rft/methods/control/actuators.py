@@ -1,1 +1,0 @@
-from rft.methods.base import entropy_penalty  # noqa: F401

@@ -1,1 +1,0 @@
-from rft.methods.parts import GRPO, clipped_loss  # noqa: F401
