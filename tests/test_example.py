@@ -1,4 +1,4 @@
-"""docs/example.md, run from its own text with fewer steps, seeds and problems."""
+"""docs/extending.md, as far as TRL, run from its own text with fewer steps, seeds and problems."""
 
 import csv
 import re
@@ -13,9 +13,10 @@ from tiny import read_metrics
 import analysis.cli
 import rft.cli
 
-PAGE = Path(__file__).parents[1] / "docs/example.md"
+PAGE = Path(__file__).parents[1] / "docs/extending.md"
 SMALLER = {
     "steps: 100": "steps: 4",
+    "steps=100": "steps=4 eval.every=0",
     "step-100": "step-4",
     "every: 50": "every: 2",
     "samples: 16": "samples: 4, limit: 40",
@@ -30,7 +31,7 @@ def table(name):
 
 def test_the_worked_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    page = PAGE.read_text()
+    page = PAGE.read_text().partition("## Inside TRL")[0]
     for full, small in SMALLER.items():
         assert full in page
         page = page.replace(full, small)
@@ -41,6 +42,7 @@ def test_the_worked_example_runs(tmp_path, monkeypatch):
         for words in map(shlex.split, block.splitlines()):
             assert (rft.cli.main(words[1:]) if words[0] == "rft" else analysis.cli.main(words[3:])) == 0
 
+    assert max(row["cushion/bonus"] for row in read_metrics(tmp_path / "runs/cushion")) > 0
     run = tmp_path / "runs/study/opening_seed0"
     rows = read_metrics(run)
     for row in rows:
@@ -53,6 +55,6 @@ def test_the_worked_example_runs(tmp_path, monkeypatch):
     assert {cell["step"] for cell in cells.values()} == {str(chosen["step"])}
     assert float(cells["avg@4"]["value"]) == pytest.approx(100 * chosen["eval/countdown_test/avg@4"])
     assert float(cells["entropy"]["value"]) == pytest.approx(chosen["entropy"], abs=1e-4)
-    assert {cell["against"] for cell in table("differences")} == {"Clip-B"}
+    assert {cell["against"] for cell in table("differences")} == {"Clip_B"}
     exported, final = (plain_model(folder).state_dict() for folder in ("models/opening", run / "model"))
     torch.testing.assert_close(exported, final, rtol=0, atol=0)

@@ -3,6 +3,7 @@
 import re
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from statistics import fmean
 
 import peft
@@ -13,6 +14,7 @@ from parts import distance, plain_model, plain_scores
 from two_ranks import on_two_ranks
 
 from rft import UserError
+from rft.integrations.trl.scorer import Scorer
 from rft.lab.arithmetic import verify_countdown
 from rft.policy import resolve_model
 
@@ -62,8 +64,10 @@ def test_the_gradient_is_that_of_our_trainer(tiny_model, tmp_path, method, passe
         ({"name": "kl_cov", "share": 0.2, "aggregation": "fixed_length"}, 2),
         ({"name": "track", "target": 1.1, "relative": True}, 1),
         ({"name": "track", "target": 0.9, "relative": True, "actuator": "discriminator"}, 1),
+        ({"name": "track", "advantage": "maxrl", "cooling": 0.5}, 1),
+        ({"advantage": "dapo", "objective": "sapo", "control": "repo_r", "zeta": 0.04}, 2),
     ],
-    ids=["gspo with clip_v", "kl_cov", "track", "track by the discriminator"],
+    ids=["gspo with clip_v", "kl_cov", "track", "track by the discriminator", "track on maxrl", "three parts"],
 )
 def test_so_it_is_for_methods_that_need_more(tiny_model, tmp_path, method, passes):
     assert_same_training(tiny_model, tmp_path, method, passes, **ACCUMULATING)
@@ -79,7 +83,8 @@ def test_and_for_a_users_method_with_a_kl_term_and_truncated_responses_masked(ti
 
 def test_the_documented_example_trains_with_trls_defaults(tiny_model, tmp_path, monkeypatch):
     """They include bf16 and gradient checkpointing."""
-    code = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/trl.md").read_text(), re.DOTALL)[1]
+    page = (Path(__file__).parents[2] / "docs/extending.md").read_text()
+    code = re.search(r"## Inside TRL.*?```python\n(.*?)```", page, re.DOTALL)[1]
     changes = {
         "HuggingFaceTB/SmolLM2-135M": tiny_model,
         "max_steps=200": "max_steps=3, use_cpu=True, logging_steps=1",
@@ -89,7 +94,8 @@ def test_the_documented_example_trains_with_trls_defaults(tiny_model, tmp_path, 
         code = code.replace(old, new)
     monkeypatch.chdir(tmp_path)
     exec(code, names := {"odd_share": odd_share})
-    assert [row["control/alpha"] > 0 for row in names["trainer"].state.log_history[:-1]] == [False, True, True]
+    first, *_, last = names["trainer"].state.log_history[:-1]
+    assert first["control/floor"] > 0 and last["control/target"] > 0 and last["control/alpha"] > 0
 
 
 def test_grpo_is_trls_own_when_a_rollout_is_split_over_updates(tiny_model, tmp_path):
@@ -148,6 +154,12 @@ def test_evaluation_and_unscored_responses_leave_the_method_alone(tiny_model, tm
     ("method", "changes", "named"),
     [
         ("ppo", {}, "ppo needs a critic"),
+        ("dapo", {}, "dapo samples groups again"),
+        ("grpo", {"top_p": 0.9}, "top_p=0.9"),
+        ("grpo", {"top_k": 5}, "top_k=5"),
+        ("grpo", {"min_p": 0.1}, "min_p=0.1"),
+        ("grpo", {"repetition_penalty": 1.1}, "repetition_penalty=1.1"),
+        ("grpo", {"generation_kwargs": {"typical_p": 0.5}}, "typical_p=0.5"),
         ("id", {}, "num_iterations"),
         ("grpo", {"loss_type": "sapo", "epsilon_high": 0.28}, "loss_type='sapo'.*\n.*epsilon_high=0.28.*clip_high"),
         ("grpo", {"steps_per_generation": 3, "gradient_accumulation_steps": 2}, "steps_per_generation"),
@@ -190,3 +202,15 @@ def test_entropic_holds_its_target_on_a_lab(tmp_path):
     assert first["entropy"] > 0.75 and last["entropy"] == pytest.approx(0.5, rel=0.05)
     assert last["control/alpha"] < -0.2, "it is holding entropy up"
     assert last["reward"] > first["reward"] + 0.1
+
+
+def test_scoring_the_whole_vocabulary_keeps_one_copy_of_the_logits():
+    logits, kept = torch.randn(500, 300, requires_grad=True), {}
+
+    def keep(tensor):
+        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor
+
+    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+        Scorer(SimpleNamespace(temperature=0.7))._score_in_chunks(logits, torch.zeros(500, dtype=torch.long))
+    assert logits.nbytes <= sum(kept.values()) < 1.1 * logits.nbytes

@@ -5,6 +5,7 @@ import re
 import threading
 
 import numpy as np
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
@@ -14,7 +15,7 @@ from tiny import read_metrics
 from rft import UserError
 from rft.cli import main
 from rft.commands import demo
-from rft.lab import SPLITS, lab_task, model
+from rft.lab import SPLITS, VERIFIERS, lab_task, model
 from rft.lab.arithmetic import WORDS, verify_countdown, verify_sums
 from rft.lab.chatty import TALK, verify_chatty
 from rft.lab.paths import graph, verify_path
@@ -168,3 +169,28 @@ def test_the_demo_shows_grpo_stalling_beside_a_run_that_follows_its_target(tmp_p
     assert grpo[halfway]["entropy"] < 0.7 * track[halfway]["entropy"]
     means = pd.DataFrame(track)[["entropy", "control/target"]].rolling(10).mean()[len(track) // 5 :]
     assert (means["entropy"] / means["control/target"] - 1).abs().mean() < 0.1
+
+
+@pytest.mark.parametrize(("task", "size"), [("order", 2), ("glossary", 1), ("refrain", 1)])
+def test_word_tasks_hold_out_whole_problems_and_demonstrate_imperfectly(task, size):
+    """A problem is a set of constraints, or of words, in whatever order."""
+    sets, rng = [lab_task(task).problems(split) for split in SPLITS], random.Random(0)
+    keys = [frozenset(zip(*[iter(answer.split())] * size, strict=True)) for split in sets for _, answer in split]
+    assert len(set(keys)) == len(keys)
+    shown = [(lab_task(task).demonstrate(prompt, rng), answer) for prompt, answer in sets[0][:400]]
+    assert {word for text, _ in shown for word in text.split()} <= set(lab_task(task).words)
+    assert 0.05 < np.mean([VERIFIERS[task](*pair) for pair in shown]) < 0.6
+
+
+def test_order_counts_the_linear_extensions_and_every_problem_has_one():
+    def right(answer):
+        return sum(VERIFIERS["order"](" ".join(order), answer) for order in itertools.permutations("abcdef"))
+
+    assert (right("a b c d e f"), right("a b b c c d"), right("a b b c c a")) == (720 / 8, 720 / 24, 0)
+    assert all(right(answer) for _, answer in lab_task("order").problems("test")[:20])
+    assert not VERIFIERS["order"]("a b c d e", "a b c d a e")
+
+
+def test_glossary_and_refrain_have_one_right_answer():
+    assert [VERIFIERS["glossary"](text, "ba be ko") for text in ("ma me so", "ma me to", "ma me")] == [1, 0, 0]
+    assert [VERIFIERS["refrain"]("ba be ko " * times, "ba be ko") for times in (10, 9, 11)] == [1, 0, 0]

@@ -22,6 +22,17 @@ REPLACED = {
     "use_adaptive_entropy": "the method aec",
     "off_policy_mask_threshold": "a filter of your own",
 }
+# Options that make the sampling distribution another than the policy's, each with the value that leaves it alone.
+NEUTRAL_SAMPLING = {
+    "top_p": 1,
+    "top_k": 0,
+    "min_p": 0,
+    "typical_p": 1,
+    "repetition_penalty": 1,
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+    "no_repeat_ngram_size": 0,
+}
 # Keys that TRL adds to a batch, by their cause.
 UNSUPPORTED_INPUTS = {
     "tool_mask": "tools, environment_factory or a rollout_func that masks tokens",
@@ -38,6 +49,12 @@ def check_arguments(algorithm: Algorithm, args: Any) -> None:
         f"{name}={getattr(args, name)!r} has no effect under a method. Remove it, and use {replacement}"
         for name, replacement in REPLACED.items()
         if getattr(args, name) != GRPOConfig.__dataclass_fields__[name].default
+    ]
+    sampling = vars(args) | (args.generation_kwargs or {})
+    faults += [
+        f"{name}={sampling[name]!r} changes the sampling distribution, which biases the method's statistics. Remove it"
+        for name, neutral in NEUTRAL_SAMPLING.items()
+        if sampling.get(name) not in (None, neutral)
     ]
     if algorithm.critic:
         faults.append(f"method {algorithm.label} needs a critic, which GRPOTrainer does not have. Use `rft train`")

@@ -8,12 +8,14 @@ from typing import Any
 import torch
 from accelerate.utils import gather_object, is_peft_model
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 from trl.trainer.utils import add_fused_lm_head, create_model_from_path, get_config_model_id, use_adapter
 
 from rft.scoring import TokenScores, score_logits
 
 Batch = dict[str, Tensor]
 """TRL's tensors for some responses, with `row`: each one's number in the rollout of all processes."""
+CHUNK_TOKENS = 64
 KEYS = "row", "prompt_ids", "prompt_mask", "completion_ids", "completion_mask"
 
 
@@ -34,14 +36,23 @@ class Scorer:
         if expected_s:
             with self.trainer.accelerator.autocast():
                 logits = model(input_ids=ids, attention_mask=mask, logits_to_keep=width + 1, use_cache=False).logits
-            tempered = logits[:, -width - 1 : -1][real].float() / self.trainer.temperature
-            return TokenScores(*(score.cpu() for score in score_logits(tempered, batch["completion_ids"][real])))
+            return self._score_in_chunks(logits[:, -width - 1 : -1][real], batch["completion_ids"][real])
         logp, entropy, _ = self.trainer._get_per_token_logps_and_entropies(
             model, ids, mask, width, compute_entropy=True
         )
         logp, entropy = logp[real].float().cpu(), entropy[real].float().cpu()
         # It has no values, so a method that reads E[S] without saying so fails, and does not train on a wrong one.
         return TokenScores(logp, entropy, torch.empty_like(logp, device="meta"))
+
+    def _score_in_chunks(self, logits: Tensor, tokens: Tensor) -> TokenScores:
+        """The backward pass computes each chunk again. Otherwise autograd keeps about eight copies of the logits."""
+
+        def score(chunk: Tensor, ids: Tensor) -> Tensor:
+            return torch.stack(score_logits(chunk.float() / self.trainer.temperature, ids))  # [3, rows]
+
+        pairs = zip(logits.split(CHUNK_TOKENS), tokens.split(CHUNK_TOKENS), strict=True)
+        scores = [checkpoint(score, *pair, use_reentrant=False) for pair in pairs]
+        return TokenScores(*torch.cat(scores, 1).cpu())
 
     @torch.no_grad()
     def score_everywhere(self, model: Any, batches: Iterable[Batch], expected_s: bool) -> TokenScores:
