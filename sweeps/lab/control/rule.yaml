@@ -12,5 +12,7 @@ runs:
   rule_countdown_d: {model: "lab:countdown", reward: countdown, data: {train: countdown, eval: [countdown_dev]}, optim.lr: 1.4e-3, method: {errors: responses, floor_power: 0.5, brake: 0.75, cooling: 0.4, cool_to: 0.1, cool_holds: false}}
   rule_dim32_e: {paths: {nodes: 32, skew: 3, guided: 0.1}, data.eval: [paths_dev], optim.lr: 7e-4, method: {errors: responses, floor_power: 0.5, brake: 0.9, cooling: 0.4, cool_to: 0.1, cool_holds: false}}
   rule_countdown_e: {model: "lab:countdown", reward: countdown, data: {train: countdown, eval: [countdown_dev]}, optim.lr: 1.4e-3, method: {errors: responses, floor_power: 0.5, brake: 0.9, cooling: 0.4, cool_to: 0.1, cool_holds: false}}
+  rule_dim32_f: {paths: {nodes: 32, skew: 3, guided: 0.1}, data.eval: [paths_dev], optim.lr: 7e-4, method: {errors: responses, floor_power: 0.5, brake: 1, cooling: 0.3, cool_to: 0.15, cool_holds: false}}
+  rule_countdown_f: {model: "lab:countdown", reward: countdown, data: {train: countdown, eval: [countdown_dev]}, optim.lr: 1.4e-3, method: {errors: responses, floor_power: 0.5, brake: 1, cooling: 0.3, cool_to: 0.15, cool_holds: false}}
 seeds: [100, 101]
 analysis: false
