@@ -18,7 +18,7 @@ SMALLEST_NOISE = 0.01
 SMALLEST_ENTROPY = 1e-8
 ENTROPY_MEMORY, REWARD_MEMORY = 0.9, 0.95
 """Of the running means."""
-ONLY_RAISE, ONLY_LOWER, EITHER_WAY = (-1, 0), (0, 1), (-1, 1)
+ONLY_LOWER, EITHER_WAY = (0, 1), (-1, 1)
 """The limits of alpha."""
 
 Actuator = Literal["restore", "bonus", "reweight", "discriminator"]
@@ -38,15 +38,15 @@ class Track(Targeted):
     """Nats, or points [[fraction of the run, value], ...] joined by straight lines. It replaces floor and cooling."""
     floor_power: NonNegativeFloat | None = 0.5
     """The floor is the peak entropy times the share of errors that is left, to this power; null is no floor."""
-    brake: Annotated[float, Field(gt=0, le=1)] | None = None
+    brake: Annotated[float, Field(gt=0, le=1)] | None = 0.9
     """Below the floor, it cancels at most this share of entropy's fall; null holds the floor at any price."""
     errors: Literal["responses", "groups"] = "responses"
     """An error is how far a response's reward, or a group's best, falls short of the best reward seen."""
-    cooling: Annotated[float, Field(ge=0, lt=1)] = 0.3
+    cooling: Annotated[float, Field(ge=0, lt=1)] = 0.4
     """The share of the run, at its end, over which entropy is brought down; 0 is off."""
-    cool_to: Annotated[float, Field(gt=0, le=1)] = 0.15
+    cool_to: Annotated[float, Field(gt=0, le=1)] = 0.1
     """Where the cooling ends, as a share of the peak entropy."""
-    cool_holds: bool = True
+    cool_holds: bool = False
     """While it cools, it also holds entropy up to the falling goal."""
     actuator: Actuator = "restore"
     """A signed entropy bonus that lifts no token above the initial model's entropy, the plain bonus, \

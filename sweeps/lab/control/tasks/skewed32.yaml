@@ -1,3 +1,3 @@
-base: ../../paths.yaml
+base: plain40.yaml
 steps: 400
 paths: {nodes: 32, skew: 3}

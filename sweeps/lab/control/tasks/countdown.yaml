@@ -1,4 +1,4 @@
-base: ../../paths.yaml
+base: plain40.yaml
 steps: 400
 model: lab:countdown
 reward: countdown

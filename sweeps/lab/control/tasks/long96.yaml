@@ -1,3 +1,3 @@
-base: ../../paths.yaml
+base: plain40.yaml
 steps: 1500
 paths: {nodes: 96, hops: 6, warm_start: 2000}
