@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-ALL_EXPERIMENTS := headline map entropy_dynamics flexible_control entropic steering pretrained benchmarks
+ALL_EXPERIMENTS := entropy_dynamics flexible_control entropic control benchmarks
 EXPERIMENTS ?= $(ALL_EXPERIMENTS)
 GSM8K ?= gsm8k_train
 RUNS := runs/lab_sweeps
@@ -10,7 +10,6 @@ PROBE_entropy_dynamics := first_order $(RUNS)/entropy_dynamics.first_order --gsm
 PROBE_flexible_control := threshold_effect $(RUNS)/flexible_control.threshold_effect \
 	&& $(BIN)/python -m experiments.flexible_control.schedule_effect $(RUNS)/flexible_control.schedule_effect
 PROBE_benchmarks := evaluate $(RUNS) --files $(BENCHMARK_FILES)
-PROBE_steering := parking $(RUNS)/steering.parking
 
 .PHONY: demo figures tables reproduce test lint install check-install wheels
 
@@ -26,12 +25,12 @@ tables: install
 reproduce: install
 	$(if $(filter-out $(ALL_EXPERIMENTS),$(EXPERIMENTS)),$(error EXPERIMENTS must be among $(ALL_EXPERIMENTS)))
 	@echo "All experiments take an estimated 13 hours on two cores. Run this again to resume."
-	$(BIN)/python -m experiments.pretrained.addition runs/addition
+	$(BIN)/python -m experiments.control.addition runs/addition
 	$(MAKE) --jobs 1 $(addprefix reproduce-,$(EXPERIMENTS))
 	$(MAKE) tables figures
 
 reproduce-%:
-	for sweep in $(wildcard sweeps/lab/$*/*.yaml sweeps/lab/$*.yaml); do $(BIN)/rft sweep $$sweep --local --out $(RUNS) || exit; done
+	for sweep in $(wildcard sweeps/lab/$*/*.yaml); do $(BIN)/rft sweep $$sweep --local --out $(RUNS) || exit; done
 	$(if $(PROBE_$*),$(BIN)/python -m experiments.$*.$(PROBE_$*))
 	$(BIN)/python -m experiments.collect $(RUNS) $*
 

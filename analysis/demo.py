@@ -14,8 +14,8 @@ def draw_demo(run_dirs: Sequence[Path], out: Path) -> None:
     arms = group_arms(load_runs(run_dirs))
     panels = [plots.curves("Entropy (nats)", arms), plots.curves("Training reward", arms, "reward")]
     if evaluations := arms[0].runs[0].evaluations:
-        exam = min(evaluations, key=lambda evaluation: evaluation.step or 0).exam
-        panels += [plots.held_out(arms, metric, exam) for metric in ("avg", "pass")]
+        eval_set = min(evaluations, key=lambda evaluation: evaluation.step or 0).eval_set
+        panels += [plots.held_out(arms, metric, eval_set) for metric in ("avg", "pass")]
     with paper_style():
         figure = plots.figure(*panels, columns=4, shared_legend=True)()
     out.parent.mkdir(parents=True, exist_ok=True)

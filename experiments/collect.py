@@ -1,4 +1,4 @@
-"""Packs the lab's finished sweeps into `experiments/EXPERIMENT/results/SWEEP.runs.parquet`.
+"""Archives the lab's finished sweeps into `experiments/EXPERIMENT/results/SWEEP.runs.parquet`.
 
 python -m experiments.collect RUNS [EXPERIMENT[/SWEEP] ...]
 """
@@ -14,7 +14,7 @@ from typing import Any
 
 import yaml
 
-from analysis.packs import SUFFIX, PackedRun, write_pack
+from analysis.archives import SUFFIX, ArchivedRun, write_archive
 from analysis.runs import load_runs
 from rft import UserError
 from rft.run.folder import read_record
@@ -28,8 +28,7 @@ def sources(name: str, runs: Path) -> dict[str, list[Path]]:
     """The run folders of each sweep that `name` covers, and of each probe, which writes to `RUNS/EXPERIMENT.PROBE/`."""
     experiment, _, sweep = name.partition("/")
     folder, pattern = SWEEPS / experiment, sweep or "*"
-    # An experiment's main sweep may stand beside its folder, under the same name.
-    candidates = [*SWEEPS.glob(f"{experiment}.yaml"), *sorted(folder.glob("*.yaml"))]
+    candidates = sorted(folder.glob("*.yaml"))
     files = [file for file in candidates if fnmatchcase(file.stem, pattern)]
     found = {file.stem: [run.folder for run in load_sweep(file, runs, {}).runs] for file in files}
     found |= {probe.suffix[1:]: sorted(probe.iterdir()) for probe in runs.glob(f"{experiment}.{pattern}")}
@@ -43,7 +42,7 @@ def what_to_keep(sweep: str) -> dict[str, Any]:
     return next(rule for pattern, rule in rules.items() if fnmatchcase(sweep, pattern))
 
 
-def packed(folder: Path, keys: Sequence[str] = ("*",), every: int = 1, all_counts: bool = False) -> PackedRun:
+def packed(folder: Path, keys: Sequence[str] = ("*",), every: int = 1, all_counts: bool = False) -> ArchivedRun:
     """Without this machine's paths. kept.yaml explains the options."""
     (run,) = load_runs([folder])
     # A model that was only evaluated has no config.
@@ -61,7 +60,7 @@ def packed(folder: Path, keys: Sequence[str] = ("*",), every: int = 1, all_count
     metrics = run.metrics[kept]
     evaluated = metrics.filter(regex="^eval/").notna().any(axis=1)
     metrics = metrics[evaluated | (metrics.index % every == 0) | metrics.index.isin([1, run.step])]
-    return PackedRun(folder.name, config, read_record(folder), evaluations, metrics.reset_index)
+    return ArchivedRun(folder.name, config, read_record(folder), evaluations, metrics.reset_index)
 
 
 def collect(name: str, runs: Path, experiments: Path = EXPERIMENTS) -> None:
@@ -72,9 +71,9 @@ def collect(name: str, runs: Path, experiments: Path = EXPERIMENTS) -> None:
             fault = "has not finished" if run.exists() else "is missing"
             raise UserError(f"{run} {fault}. `make reproduce EXPERIMENTS={experiment}` trains it")
     for sweep, folders in found.items():
-        kept, pack = what_to_keep(f"{experiment}/{sweep}"), experiments / experiment / "results" / (sweep + SUFFIX)
-        write_pack(pack, [packed(folder, **kept) for folder in sorted(folders)])
-        print(pack)
+        kept, archive = what_to_keep(f"{experiment}/{sweep}"), experiments / experiment / "results" / (sweep + SUFFIX)
+        write_archive(archive, [packed(folder, **kept) for folder in sorted(folders)])
+        print(archive)
 
 
 def main() -> int:

@@ -1,4 +1,4 @@
-# What a pack keeps of its runs' metrics. The first pattern that matches EXPERIMENT/SWEEP applies.
+# What an archive keeps of its runs' metrics. The first pattern that matches EXPERIMENT/SWEEP applies.
 #   keys: patterns of the metrics to keep
 #   every: keep the first step, the last, each evaluated one and every Nth (default 1)
 #   all_counts: keep each problem's count of right answers at every evaluation, not only at the first and the last
@@ -8,19 +8,15 @@
 "*/shares": {keys: [entropy, reward, dropped_frac, ledger/measured, ledger/probes/*, spearman/*, top_share/*, redone/*, eval/*]}
 "*/threshold_effect": {keys: ["*"]}
 "*/schedule_effect": {keys: [entropy, change/*]}
-"*/parking": {keys: [entropy, entropy/*, reward, control/*]}
 
-# Searches for settings. The tables of the first four average entropy over every step.
+# Searches for settings. The tables of the first three average entropy over every step.
 entropic/gains: &search {keys: [entropy, control/target, eval/*]}
 entrop*/tuning: *search
 flexible_control/tuning: *search
-steering/*tuning: *search
-"*/*tuning*": &thinned {keys: [entropy, reward, control/target, eval/*], every: 10}
-"*/pilot*": *thinned
-map/preview: {keys: [entropy, reward, zero_advantage_frac, eval/*]}
-map/*: *thinned
-
-headline/headline: {keys: [entropy, reward, control/target, control/alpha, eval/*], all_counts: true}
+"*/*tuning*": &thinned {keys: [entropy, reward, control/target, control/floor, control/alpha, eval/*], every: 10}
+control/smollm2*: {keys: [entropy, reward, control/*, eval/*]}
+control/why: {keys: ["*"]}
+control/*: *thinned
 
 "*":
   keys: [entropy, reward, reward/*, grad_norm, response_length, clip_frac, dropped_frac, clip/*, control/*, critic/*, ledger/*, eval/*, time/step]

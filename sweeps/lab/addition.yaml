@@ -1,7 +1,0 @@
-# The config that the sweeps on SmolLM2 share.
-base: ../../experiments/pretrained/addition.yaml
-steps: 80
-eval: {every: 80}
-checkpoint: {every: 0}
-log: {samples_every: 0}
-compute: {merge_responses: true}
