@@ -12,13 +12,13 @@ PUBLISHED_GSM8K = 1.4
 def findings(results: Results) -> Findings:
     arm = results.arm("smollm2")
     found = {(title, "accuracy"): final_result(arm, name) for name, title in SETS.items()}
-    ours = {column: estimate_cell(result.estimate(1)) for column, result in found.items()}
+    ours = {column: estimate_cell(result.estimate(1), result) for column, result in found.items()}
     published: dict[Column, Cell] = {("GSM8K", "accuracy"): Cell(f"{PUBLISHED_GSM8K}", PUBLISHED_GSM8K)}
     rows = [Row(MODEL | {"source": "ours"}, ours), Row(MODEL | {"source": "published"}, published)]
     notes = [
         "Scores in percent. Brackets: 95% intervals over problems. The published one is from the model's card.",
         *(
-            f"Our {title}: {result.correct.sum()} right of {describe(result.exam)}."
+            f"Our {title}: {result.correct.sum()} right of {describe(result.eval_set)}."
             for (title, _), result in found.items()
         ),
     ]

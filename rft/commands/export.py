@@ -1,12 +1,10 @@
 """`rft export RUN_OR_CHECKPOINT DIR`"""
 
 import argparse
-import shutil
 from pathlib import Path
 
 from rft.errors import UserError
 from rft.evaluation.subject import find_weights
-from rft.files import new_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,21 +14,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if not (weights := find_weights(args.source.expanduser())):
-        raise UserError(
-            f"{args.source} is neither a run nor one of its checkpoints, such as RUN/checkpoints/step-000020"
-        )
-    folder = args.folder.expanduser().resolve()
-    try:
-        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-            raise UserError(f"{args.folder} exists and is not an empty folder. Choose another DIR")
-        if weights.is_checkpoint:
-            from rft.evaluation.export import export_checkpoint
+    weights, folder = find_weights(args.source.expanduser()), args.folder.expanduser().resolve()
+    if not weights:
+        raise UserError(f"{args.source} is neither a run nor one of its checkpoints, such as RUN/checkpoints/step-20")
+    if folder.is_file() or any(folder.glob("*")):
+        raise UserError(f"{args.folder} exists and is not an empty folder. Choose another DIR")
+    from rft.evaluation.export import export  # it needs torch
 
-            export_checkpoint(weights.folder, folder)
-        else:
-            with new_folder(folder) as scratch:
-                shutil.copytree(weights.folder, scratch, dirs_exist_ok=True)
-    except OSError as error:
-        raise UserError(f"cannot write {args.folder}: {error.strerror or error}") from None
+    export(weights, folder)
     print(f"{args.folder}: step {weights.step} of {weights.run}")

@@ -1,71 +1,114 @@
-"""`rft grade`: grades a file of completions."""
+"""`rft grade`: grades a file of completions, and can store them as an evaluation."""
 
 import argparse
 import json
 import logging
-from collections import Counter
+import statistics
+from collections import Counter, defaultdict
 from pathlib import Path
+
+from tabulate import tabulate
 
 from rft.config import GraderSettings
 from rft.data import Problem
-from rft.data.columns import ANSWER_COLUMNS, answer_text, header_names, plain_values
-from rft.data.readers import read_rows
-from rft.data.rows import cell, find_column, require_column
+from rft.data.problems import collect
 from rft.errors import UserError
-from rft.reward import Rewards
-from rft.reward.functions import Completions, TrainerState, is_batched
+from rft.evaluation.evalset import EvalSet, write_results
+from rft.evaluation.options import Options
+from rft.evaluation.outputs import Output, read_outputs
+from rft.evaluation.scores import table
+from rft.evaluation.store import read_json
+from rft.evaluation.subject import safe_name
+from rft.reward import Rewards, TrainerState, Verdict
+from rft.run.stored import read_record
 from rft.settings import validate
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
-COMPLETION_COLUMNS = ("completion", "response", "output", "generation")
+ROLES = ("completion", "answer", "prompt", "mark")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="rows with a `completion` and an `answer`, and perhaps a `prompt`")
-    add("--reward", default="math", help="math (default), a lab task, or file.py:function")
-    add("--completion-column", metavar="NAME", help="by default found by its usual names")
-    add("--answer-column", metavar="NAME", help="likewise")
+    add("file", type=Path, metavar="FILE", help="rows with an answer, and a completion or a list of them")
+    add("--out", type=Path, metavar="DIR", help="store an evaluation there, for `python -m analysis`")
+    add("--model", help="what tables call the model. By default the file's name")
+    add("--name", default="graded", help="what tables call the set of problems")
+    add("--reward", default="math", help="math (default), a toy task, or file.py:function")
+    add("--correct", metavar="REWARD", help=Options.model_fields["correct"].description)
+    for role in ROLES:
+        add(f"--{role}-column", metavar="NAME", help="by default found by its usual names")
     for name, field in GraderSettings.model_fields.items():
-        flag, text = f"--{name.replace('_', '-')}", f"{field.description} (%(default)s)"
-        if field.annotation is bool:
-            add(flag, action="store_true", help=text)
-        else:
-            add(flag, default=field.default, help=text)
+        action = "store_true" if name == "strict" else "store"
+        add(f"--{name.replace('_', '-')}", action=action, default=field.default, help=field.description)
 
 
 def run(args: argparse.Namespace) -> None:
-    settings = validate(GraderSettings, {name: vars(args)[name] for name in GraderSettings.model_fields})
-    with Rewards({args.reward: 1.0}, settings, correct=args.reward) as rewards:
-        rows = _read(args.file, args.completion_column, args.answer_column, needs_answer=not is_batched(args.reward))
-        verdicts = [verdict for (verdict,) in rewards.grade(rows, TrainerState())]
-    for verdict in verdicts:
-        print(json.dumps({"correct": verdict.status == "correct", **verdict.record()}))
-    counts = Counter(verdict.status for verdict in verdicts)
-    logger.info(f"{len(verdicts)} graded: " + ", ".join(f"{n} {status}" for status, n in counts.most_common()))
+    grader = {name: vars(args)[name] for name in GraderSettings.model_fields}
+    options = validate(Options, {"reward": args.reward, "correct": args.correct, "grader": grader})
+    named = {role: vars(args)[f"{role}_column"] for role in ROLES if vars(args)[f"{role}_column"]}
+    with Rewards({options.all_rewards[0]: 1.0}, options.grader) as reward:
+        outputs = read_outputs(args.file, named, reward.verifier)
+        verdicts = reward.grade([output.completions for output in outputs], TrainerState())
+        if args.out:
+            _store(args, options, list(zip(outputs, verdicts, strict=True)), reward)
+    counts = Counter(verdict.status for own in verdicts for verdict in own)
+    log.info(f"{counts.total()} graded: " + ", ".join(f"{n} {status}" for status, n in counts.most_common()))
+
+    disagreements = []
+    for output, own in zip(outputs, verdicts, strict=True):
+        for number, (row, verdict) in enumerate(zip(output.rows, own, strict=True), 1):
+            is_right = verdict.status == "correct"
+            if not args.out:
+                mark = {} if row["mark"] is None else {"mark": row["mark"]}
+                print(json.dumps({"correct": is_right, **verdict.record(), **mark}))
+            if row["mark"] not in (None, is_right):
+                answers = map(_excerpt, (output.completions.problem.answer, verdict.extracted))
+                theirs = "correct" if row["mark"] else "wrong"
+                disagreements.append([output.place, number, theirs, verdict.status, *answers])
+    if disagreements:
+        log.info(f"{len(disagreements)} of the file's own marks differ from these verdicts")
+    if disagreements and args.out:
+        headers = ["place", "response", "the file's mark", "ours", "gold", "answer"]
+        print("", tabulate(disagreements, headers, tablefmt="plain", disable_numparse=True), sep="\n")
 
 
-def _read(path: Path, completion_name: str | None, answer_name: str | None, needs_answer: bool) -> list[Completions]:
-    completion_names = [completion_name] if completion_name else COMPLETION_COLUMNS
-    answer_names = [answer_name] if answer_name else ANSWER_COLUMNS
-    rows = list(read_rows(path, header_names(*completion_names, *answer_names)))
-    if not rows:
-        raise UserError(f"{path} holds no completions")
-    completion_column = require_column(rows[0], completion_names, str(path), "completion")
-    answer_column = find_column(rows[0].values, answer_names) or (answer_names[0],)
-    if needs_answer or answer_name:
-        answer_column = require_column(rows[0], answer_names, str(path), "answer")
-    read = []
-    for place, values in rows:
-        if not isinstance(completion := cell(values, completion_column), str):
-            raise UserError(f"{path}, {place}: `{'.'.join(completion_column)}` is missing or is not text")
-        try:
-            answer = answer_text(cell(values, answer_column))
-        except ValueError as error:
-            raise UserError(f"{path}, {place}: {error}") from None
-        if needs_answer and not answer:
-            raise UserError(f"{path}, {place} has no answer: `{'.'.join(answer_column)}` is missing or empty")
-        prompt = prompt if isinstance(prompt := cell(values, ("prompt",)), str) else ""
-        read.append(Completions(Problem(prompt, answer, columns=plain_values(values)), [completion], prompt))
-    return read
+def _store(
+    args: argparse.Namespace, options: Options, graded: list[tuple[Output, list[Verdict]]], reward: Rewards
+) -> None:
+    """Rows with the same problem are its samples, wherever they stand in the file."""
+    problems, by_prompt = [], defaultdict(list)
+    for output, verdicts in graded:
+        problem = output.completions.problem
+        if not problem.prompt:
+            raise UserError(f"{args.file}, {output.place} has no problem to pair it by. Give --prompt-column")
+        problems.append((output.place, Problem(problem.prompt, problem.answer)))
+        by_prompt[problem.prompt] += zip(output.rows, verdicts, strict=True)
+    data = collect("graded", str(args.file), problems)
+    samples = statistics.mode(len(by_prompt[problem.prompt]) for problem in data.problems)
+    model = args.model or Path(args.file.name.removesuffix(".gz")).stem
+    evalset = EvalSet(safe_name(args.name), data, options.model_copy(update={"samples": samples}), model)
+
+    rows = []
+    for index, (place, problem) in enumerate(zip(data.places, data.problems, strict=True)):
+        own = by_prompt[problem.prompt]
+        if len(own) != samples:
+            uneven = f"{args.file}: most problems have {samples} responses, but that of {place} has {len(own)}"
+            if len(own) < samples:
+                raise UserError(uneven)
+            log.warning(f"{uneven}. Its first {samples} count")
+        own_rows, verdicts = zip(*own[:samples], strict=True)
+        rows += evalset.graded([{"problem": index} | row for row in own_rows], verdicts, reward)
+
+    out = args.out.expanduser()
+    path = out / "evals" / safe_name(model) / f"{evalset.name}.json"
+    if read_record(out) or (path.exists() and read_json(path).get("source") != data.source):
+        raise UserError(f"{out} is a run, or holds another file's results for {model}. Change --out or --model")
+    summary = evalset.summarise(rows) | {"sampling": {}}  # the file does not say how it was sampled
+    write_results(path.parent, rows, summary)
+    print(table([summary]))
+
+
+def _excerpt(text: str | None) -> str:
+    """One short line, which holds nothing that a terminal would obey."""
+    return "".join(character if character.isprintable() else " " for character in (text or "")[:40])

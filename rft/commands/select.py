@@ -1,4 +1,4 @@
-"""`rft select`: holds problems out, and filters the rest by a model's pass rate, as the papers do."""
+"""`rft select`: pools sets, holds problems out, and filters the rest by a model's pass rate, as the papers do."""
 
 import argparse
 import json
@@ -6,50 +6,36 @@ from fractions import Fraction
 from pathlib import Path
 
 from rft.commands.data import add_reading_arguments, load
-from rft.data import Problem, ProblemSet
+from rft.data import Problem, ProblemSet, require_named_columns
 from rft.data.benchmarks import LAYOUTS
-from rft.data.problems import json_line
+from rft.data.problems import collect, json_line
 from rft.data.splits import held_out, remainder
 from rft.errors import UserError
-from rft.files import write_text
+from rft.evaluation.scores import withheld
+from rft.evaluation.store import read_json
+from rft.files import write_text, writing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("source", metavar="NAME_OR_FILE")
-    add(
-        "--out",
-        type=Path,
-        metavar="DIR",
-        required=True,
-        help="gets train.jsonl, and test.jsonl if any is held out",
-    )
-    add(
-        "--hold-out",
-        type=int,
-        default=0,
-        metavar="N",
-        help="problems for test.jsonl, taken before the filter",
-    )
+    add("sources", metavar="NAME_OR_FILE", nargs="+", help="several are pooled, each problem once")
+    add("--out", type=Path, metavar="DIR", required=True, help="gets train.jsonl, and test.jsonl if any is held out")
+    add("--hold-out", type=int, default=0, metavar="N", help="problems for test.jsonl, taken before the filter")
     add("--seed", type=int, default=0, help="decides which are held out (%(default)s)")
     add("--pass-rates", type=Path, metavar="FILE", help="the .json that `rft eval` wrote for this same set")
-    add(
-        "--between",
-        nargs=2,
-        metavar=("LOW", "HIGH"),
-        help="keep pass rates strictly between these, such as 1/16 15/16 (0 1)",
-    )
+    add("--between", nargs=2, metavar=("LOW", "HIGH"), help="keep pass rates strictly between these (0 1)")
+    add("--limit", type=int, metavar="N", help="keep only the first N problems for train.jsonl")
     add("--keep-columns", action="store_true", help="write whole rows, with or without answers, for a batched reward")
     add_reading_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    if not args.pass_rates and (args.between or not args.hold_out):
-        raise UserError("--between needs --pass-rates" if args.between else "give --hold-out, --pass-rates or both")
+    if args.between and not args.pass_rates:
+        raise UserError("--between needs --pass-rates")
+    if args.limit is not None and args.limit < 1:
+        raise UserError("--limit must be 1 or more")
     low, high = _bounds(args.between or ["0", "1"])
-    data = load(args.source, args, keep_columns=args.keep_columns, needs_answer=not args.keep_columns)
-    if data.name in LAYOUTS:
-        raise UserError(f"{data.name} is for evaluation only")
+    data = _pool(args)
     parts = {"train": data.problems}
     if args.hold_out:
         test = held_out(data, args.hold_out, args.seed)
@@ -59,9 +45,20 @@ def run(args: argparse.Namespace) -> None:
         parts["train"] = [problem for problem in parts["train"] if low < rates[id(problem)] < high]
         if not parts["train"]:
             raise UserError(f"no problem of {data.name} has a pass rate strictly between {low} and {high}")
+    parts["train"] = parts["train"][: args.limit]
     _write({args.out / f"{split}.jsonl": problems for split, problems in parts.items()})
     for split, problems in parts.items():
         print(f"{args.out / split}.jsonl: {len(problems)} of {len(data.problems)} problems")
+
+
+def _pool(args: argparse.Namespace) -> ProblemSet:
+    reading = {"keep_columns": args.keep_columns, "needs_answer": not args.keep_columns, "or_usual": True}
+    sets = [load(source, args, **reading) for source in args.sources]
+    require_named_columns(sets)
+    for name in LAYOUTS.keys() & {data.name for data in sets}:
+        raise UserError(f"{name} is for evaluation only")
+    rows = [row for data in sets for row in zip(data.places, data.problems, strict=True)]
+    return collect("+".join(data.name for data in sets), " + ".join(args.sources), rows)
 
 
 def _bounds(texts: list[str]) -> tuple[Fraction, Fraction]:
@@ -74,19 +71,12 @@ def _bounds(texts: list[str]) -> tuple[Fraction, Fraction]:
 
 def _pass_rates(path: Path, data: ProblemSet) -> dict[int, Fraction]:
     """By `id`: problems without answers can be equal and still differ in their columns."""
-    try:
-        result = json.loads(path.read_bytes())
-        rates = [Fraction(correct, result["samples"]) for correct in result["correct"]]
-        source, fingerprint = result["source"], result["fingerprint"]
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError, ZeroDivisionError, RecursionError):
-        raise UserError(f"{path} is not the .json of an evaluation") from None
-    if fingerprint != data.fingerprint or len(rates) != len(data.problems):
-        raise UserError(
-            f"{path} is about other problems ({len(rates)} of {source}) than the {len(data.problems)} of "
-            f"{data.source}. Evaluate that whole set"
-        )
+    summary = read_json(path)
+    if summary.get("fingerprint") != data.fingerprint or len(summary.get("correct", ())) != len(data.problems):
+        raise UserError(f"{path} is not an evaluation of all {len(data.problems)} problems of {data.source}")
+    if reason := withheld(summary):
+        raise UserError(f"{path} holds no pass rates: {reason}")
+    rates = [Fraction(correct, summary["samples"]) for correct in summary["correct"]]
     return dict(zip(map(id, data.problems), rates, strict=True))
 
 
@@ -95,11 +85,9 @@ def _write(files: dict[Path, list[Problem]]) -> None:
         return json.dumps(problem.columns, default=str) if problem.columns else json_line(problem)
 
     texts = {path: "".join(f"{line(problem)}\n" for problem in problems) for path, problems in files.items()}
-    try:
-        for path, text in texts.items():
+    for path, text in texts.items():
+        with writing(path):
             if path.exists() and path.read_bytes() != text.encode():
                 raise UserError(f"{path} already holds other problems. Choose another --out")
-        for path, text in texts.items():
-            write_text(path, text)
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from None
+    for path, text in texts.items():
+        write_text(path, text)

@@ -2,27 +2,25 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import replace
-from itertools import chain, groupby
+from itertools import groupby
 from pathlib import Path
 from typing import Self
 
 from rft.config import Config
 from rft.data import ProblemSet
-from rft.data.benchmarks import LAYOUTS
+from rft.distributed import Ranks
 from rft.errors import UserError
-from rft.evaluation.evalset import EvalSet, Row, average_and_pass
+from rft.evaluation.evalset import EvalSet, Row, write_results
 from rft.evaluation.options import Options, options_of
+from rft.evaluation.scores import metrics, withheld
 from rft.policy import TextCodec
 from rft.policy.text import BOX_INSTRUCTION, PROBLEM_LABEL
-from rft.reward import Rewards
-from rft.reward.functions import Completions, TrainerState
+from rft.reward import Completions, Rewards, TrainerState
 from rft.rollout import Request, Sampling, request_seed
-from rft.rollout.by_length import LongestFirst
-from rft.rollout.collector import Collector, prompt_end
-from rft.rollout.prompts import Posed
-from rft.rollout.stopping import StopAt
+from rft.rollout.collector import Collector
+from rft.rollout.prompts import Prompt
+from rft.rollout.wrappers import LongestFirst, StopAt
 from rft.run.folder import step_name
 
 log = logging.getLogger(__name__)
@@ -37,7 +35,8 @@ INSTRUCTIONS = {
 class Evaluator:
     def __init__(self, evalset: EvalSet, codec: TextCodec, length_setting: str = "--max-new-tokens") -> None:
         """`length_setting` is what the user calls `max_new_tokens`, for messages."""
-        self.evalset, self.sampling = evalset, Sampling(evalset.options.samples, **evalset.sampling)
+        self.evalset, self.codec = evalset, codec
+        self.sampling = Sampling(evalset.options.samples, **evalset.sampling)
         usual = INSTRUCTIONS.get(evalset.reward, BOX_INSTRUCTION if "math" in evalset.options.all_rewards else "")
         instruction = usual if evalset.instruction is None else evalset.instruction
         try:
@@ -46,69 +45,70 @@ class Evaluator:
             raise UserError(f"{error}. Lower {length_setting}") from None
         prompts = codec.encode(evalset.problems, instruction, evalset.examples)
         self.prompts = {index: ids for index, ids in enumerate(prompts) if room is None or len(ids) <= room}
-        if not self.prompts:
-            raise UserError(f"no prompt of {evalset.name} fits the model's context. Lower {length_setting}")
         if too_long := len(prompts) - len(self.prompts):
-            log.warning(
-                f"{too_long} prompts of {evalset.name} do not fit the model's context, and count as wrong. "
-                f"Lower {length_setting}"
-            )
+            problem = f"{too_long} of the {len(prompts)} prompts of {evalset.name} do not fit the model's context"
+            if not self.prompts:
+                raise UserError(f"{problem}. Lower {length_setting}")
+            log.warning(f"{problem}, and count as wrong. Lower {length_setting}")
         self.longest = max(map(len, self.prompts.values())) + self.sampling.max_new_tokens
 
     @classmethod
-    def of_run(cls, config: Config, data: ProblemSet, codec: TextCodec) -> Self:
-        options = Options(**options_of(config), limit=config.eval.limit)
-        return cls(EvalSet(data.name, data, options, config.model), codec, "eval.max_new_tokens")
+    def of_run(cls, config: Config, data: ProblemSet, codec: TextCodec, training: Sequence[ProblemSet] = ()) -> Self:
+        evalset = EvalSet(data.name, data, Options(**options_of(config), limit=config.eval.limit), config.model)
+        if shared := evalset.shared_with(training):
+            log.warning(
+                f"{shared} of the {len(evalset.problems)} problems of {data.name} are also in the training set, "
+                "so tables will mark its scores. `rft data --against` lists them"
+            )
+        return cls(replace(evalset, trained_on=shared), codec, "eval.max_new_tokens")
 
     def sample(self, collector: Collector, indices: Sequence[int], step: int) -> list[Row]:
         """Samples and grades these problems. Every rank calls it, and gets all the rows."""
-        evalset, seed = self.evalset, self.evalset.options.seed
-        posed = [
-            Posed(evalset.data.problems[i], Request(self.prompts[i], request_seed(seed, step, i))) for i in indices
-        ]
-        collector = replace(collector, sampler=LongestFirst(collector.sampler))
-        if evalset.examples and not collector.codec.chat:
+        ranks, sampler = collector.ranks, LongestFirst(collector.sampler)
+        # Each rank grades its own share, so that only rows travel, and no problem with its tests.
+        alone = replace(collector, sampler=sampler, ranks=Ranks(ranks.device))
+        if self.evalset.examples and not self.codec.chat:
             # Without turns, a model goes on to invent the next problem, whose answer would be the one graded.
-            collector = replace(collector, sampler=StopAt(f"\n{PROBLEM_LABEL}", collector.sampler, collector.codec))
-        groups = collector.collect(posed, self.sampling, _state_after(step))
-        return [
-            evalset.graded(
-                {"problem": index, "completion": text, "tokens": len(response.tokens), "truncated": response.truncated},
-                verdict,
-            )
-            for index, group in zip(indices, groups, strict=True)
-            for response, text, verdict in zip(group.responses, group.completions, group.verdicts, strict=True)
-        ]
+            alone = replace(alone, sampler=StopAt(f"\n{PROBLEM_LABEL}", sampler, self.codec))
+        shares = ranks.on_each(lambda: self._sample_share(alone, ranks.share(indices), step))
+        return [row for share in shares for row in share]
 
-    def regrade(self, rows: Sequence[Row], codec: TextCodec, judge: Rewards) -> list[Row]:
-        evalset = self.evalset
+    def _sample_share(self, collector: Collector, indices: Sequence[int], step: int) -> list[Row]:
+        problems, seed = self.evalset.problems, self.evalset.options.seed
+        prompts = [Prompt(problems[i], Request(self.prompts[i], request_seed(seed, step, i))) for i in indices]
+        rows = []
+        for index, group in zip(indices, collector.collect(prompts, self.sampling, _state_after(step)), strict=True):
+            sampled = [
+                {"problem": index, "completion": text, "tokens": len(response.tokens), "truncated": response.truncated}
+                for text, response in zip(group.completions, group.responses, strict=True)
+            ]
+            rows += self.evalset.graded(sampled, group.verdicts, collector.rewards)
+        return rows
+
+    def regrade(self, rows: Sequence[Row], reward: Rewards) -> list[Row]:
+        by_problem = {index: list(own) for index, own in groupby(rows, key=lambda row: row["problem"])}
         groups = [
             Completions(
-                evalset.data.problems[i], [row["completion"] for row in group], prompt_end(codec, self.prompts[i])
+                self.evalset.data.problems[index],
+                [row["completion"] for row in own],
+                self.codec.prompt_end(self.prompts[index]),
+                truncated=[row["truncated"] for row in own],
             )
-            for i, group in groupby(rows, key=lambda row: row["problem"])
+            for index, own in by_problem.items()
         ]
-        return list(map(evalset.graded, rows, chain(*judge.grade(groups, _state_after(evalset.step or 0)))))
+        graded = zip(by_problem.values(), reward.grade(groups, _state_after(self.evalset.step or 0)), strict=True)
+        return [row for own, verdicts in graded for row in self.evalset.graded(own, verdicts, reward)]
 
     def record(self, collector: Collector, run: Path, step: int) -> dict[str, float]:
-        """Evaluates the whole set into the run's `evals/`, and returns avg@k and pass@k."""
-        evalset = replace(self.evalset, step=step)
-        with (
-            open_judge(evalset)
-            if evalset.data.name in LAYOUTS
-            else nullcontext(collector.rewards.judge_alone()) as judge
-        ):
-            rows = self.sample(replace(collector, rewards=judge), list(self.prompts), step)
+        """Evaluates the whole set into the run's `evals/`, and returns the metrics to log."""
+        with self.evalset.open_reward() as reward:
+            rows = self.sample(replace(collector, rewards=reward), list(self.prompts), step)
+        summary = replace(self.evalset, step=step).summarise(rows)
         if collector.ranks.leader:
-            evalset.write(run / "evals" / step_name(step), rows)
-        average, passed = average_and_pass(evalset.summarise(rows))
-        prefix, k = f"eval/{evalset.name}", self.sampling.samples
-        return {f"{prefix}/avg@{k}": average, f"{prefix}/pass@{k}": passed}
-
-
-def open_judge(evalset: EvalSet) -> Rewards:
-    options = evalset.options
-    return Rewards({evalset.reward: 1.0}, options.grader, options.correct and evalset.reward, options.sandbox)
+            write_results(run / "evals" / step_name(step), rows, summary)
+        if reason := withheld(summary):
+            log.warning(f"{self.evalset.name} has no score at step {step}: {reason}")
+        return metrics(summary, f"eval/{self.evalset.name}")
 
 
 def _state_after(step: int) -> TrainerState:

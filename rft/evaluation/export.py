@@ -1,24 +1,46 @@
-"""Turns a checkpoint into a folder for `from_pretrained`."""
+"""A run's weights as a policy, or as a folder for `from_pretrained`."""
 
+import shutil
 from pathlib import Path
 
 import torch
 
 from rft.config import ComputeSettings
 from rft.distributed import Ranks
-from rft.policy import TextCodec, load_policy, resolve_model, save_model
+from rft.evaluation.subject import Weights
+from rft.files import new_folder
+from rft.policy import Policy, TextCodec, declare_stops, load_policy, resolve_model, save_model
 from rft.run.checkpoints import load_checkpoint
-from rft.run.sameness import stored_config
+from rft.run.stored import check_base_model
+from rft.weights import weights_id
 
 
-def export_checkpoint(checkpoint: Path, folder: Path) -> None:
-    """In one process on the CPU, however many ranks wrote it. AdamW's moments and a critic are not loaded."""
-    run = checkpoint.resolve().parents[1]
-    config, ranks = stored_config(run), Ranks(torch.device("cpu"))
+def base_of(weights: Weights) -> str:
+    """The model that a checkpoint is loaded into."""
     # Adapters need the weights that they were trained on. Otherwise only the architecture and the tokenizer count.
-    has_own = (run / "model").is_dir() and not config.lora.rank
-    source = resolve_model(str(run) if has_own else config.model, config)
-    policy = load_policy(source, ComputeSettings(share_prefixes=False), ranks, longest=0, lora=config.lora)
-    weights = {f"weight/{name}": weight.detach() for name, weight in policy.trained_parameters().items()}
-    load_checkpoint(checkpoint, weights, ranks)
-    save_model(policy, TextCodec(source).tokenizer, folder)
+    if not weights.config.lora.rank and (weights.run / "model").is_dir():
+        return str(weights.run / "model")
+    source = resolve_model(weights.config.model, weights.config)
+    if weights.config.lora.rank:
+        check_base_model(weights.run, weights_id(source))
+    return source
+
+
+def load_trained(weights: Weights, base: str, compute: ComputeSettings, ranks: Ranks, longest: int) -> Policy:
+    """A checkpoint's policy, with its adapters apart as they were trained. No optimiser or critic is loaded."""
+    policy = load_policy(base, compute, ranks, longest, lora=weights.config.lora)
+    tensors = {f"weight/{name}": weight.detach() for name, weight in policy.trained_parameters().items()}
+    load_checkpoint(weights.checkpoint, tensors, ranks)
+    return policy
+
+
+def export(weights: Weights, folder: Path) -> None:
+    """In one process on the CPU, however many ranks wrote the weights."""
+    if weights.is_checkpoint:
+        base, alone = base_of(weights), Ranks(torch.device("cpu"))
+        policy = load_trained(weights, base, ComputeSettings(share_prefixes=False), alone, longest=0)
+        save_model(policy, TextCodec(base).tokenizer, folder)
+        return
+    with new_folder(folder) as scratch:
+        shutil.copytree(weights.folder, scratch, dirs_exist_ok=True)
+        declare_stops(scratch)  # earlier releases left some out

@@ -1,99 +1,122 @@
 """Carries out `rft eval`: samples what is missing a chunk at a time, and grades it."""
 
 import logging
+from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
+from rft.config import READING
 from rft.distributed import Ranks, join_ranks
+from rft.errors import UserError
 from rft.evaluation.evalset import EvalSet
-from rft.evaluation.evaluator import Evaluator, open_judge
-from rft.evaluation.export import export_checkpoint
-from rft.evaluation.options import Options
+from rft.evaluation.evaluator import Evaluator
+from rft.evaluation.export import base_of, export, load_trained
 from rft.evaluation.store import Store
-from rft.evaluation.subject import Subject, weights_id
+from rft.evaluation.subject import Subject, Weights
 from rft.files import remove_folder
-from rft.policy import TextCodec, load_policy, resolve_model
-from rft.reward import Rewards
-from rft.rollout import Sampler, TorchSampler
+from rft.policy import TextCodec, resolve_model
+from rft.policy.loading import uses_bf16
+from rft.reward import Rewards, load_problems_for
+from rft.rollout import Sampler, make_sampler
 from rft.rollout.collector import Collector
+from rft.run.stored import read_record
+from rft.weights import weights_id
 
 log = logging.getLogger(__name__)
 
 CHUNK_RESPONSES = {"cpu": 32, "cuda": 1024}
 
 
-def evaluate(subject: Subject, evalsets: list[EvalSet], folder: Path, regrade: bool) -> list[Store]:
+def evaluate(subject: Subject, evalsets: list[EvalSet], folder: Path, regrade: bool) -> None:
     """Completes every set. With several ranks, each calls it."""
-    options = evalsets[0].options
+    options, weights = evalsets[0].options, subject.weights
     with join_ranks(options.compute) as ranks, ExitStack() as held:
         if not ranks.leader:
             held.callback(logging.disable, logging.root.manager.disable)
             logging.disable(logging.WARNING)
         source = ranks.on_leader(lambda: resolve_model(subject.source, options))
-        weights = ranks.on_leader(lambda: weights_id(source))
-        stores = [Store(folder, evalset, weights) for evalset in evalsets]
+        if weights:
+            counts = ranks.on_leader(partial(_count_trained_on, weights, evalsets))
+            evalsets = [replace(evalset, trained_on=count) for evalset, count in zip(evalsets, counts, strict=True)]
+        digest = ranks.on_leader(lambda: weights_id(source))
+        stores = [Store(folder, evalset, digest) for evalset in evalsets]
         for store in stores:
             ranks.on_leader(partial(held.enter_context, store.claim()))
             ranks.on_leader(partial(store.check, regrade))
-        if subject.is_checkpoint:
-            # Beside the results, where every node can read it, and under a name that the first set's lock covers.
-            exported = folder.resolve() / f".{evalsets[0].name}.weights"
-            if ranks.leader:
-                held.callback(remove_folder, exported)
-            ranks.on_leader(partial(export_checkpoint, Path(source), exported))
-            source = str(exported)
+
+        # Merged into their base and rounded to bf16, adapters lose most of what they learned.
+        has_adapters = weights and weights.config.lora.rank and weights.checkpoint.is_dir()
+        keep_adapters = has_adapters and uses_bf16(options.compute, ranks.device)
+        if weights and (weights.is_checkpoint or keep_adapters):
+            source = ranks.on_leader(partial(base_of, weights))
         codec = TextCodec(source, options.chat, options.system, options.template_kwargs)
+        evaluators = [Evaluator(evalset, codec) for evalset in evalsets]
+        # Complete sets count too, so that a resumed command builds the same sampler.
+        longest = max(evaluator.longest for evaluator in evaluators)
 
-        states = ranks.on_leader(lambda: [(store.sampled, store.complete) for store in stores])
-        ungraded: list[Store] = []
-        unsampled: list[Store] = []
-        for store, (sampled, complete) in zip(stores, states, strict=True):
-            if regrade or not complete:
-                (ungraded if sampled else unsampled).append(store)
-        by_reward = {store.evalset.reward: store.evalset for store in ungraded + unsampled}
-        judges = {reward: held.enter_context(open_judge(evalset)) for reward, evalset in by_reward.items()}
-        evaluators = {store: Evaluator(store.evalset, codec) for store in stores}
-        for store in ungraded:
-            ranks.on_leader(partial(_regrade, store, evaluators[store], codec, judges[store.evalset.reward]))
-        if unsampled:
-            # Complete sets count towards `longest`, so that a resumed command builds the same sampler.
-            sampler = _sampler(source, codec, max(each.longest for each in evaluators.values()), options, ranks)
-            chunk = options.chunk or CHUNK_RESPONSES[ranks.device.type] * ranks.size
-            for store in unsampled:
-                collector = Collector(sampler, codec, judges[store.evalset.reward], ranks)
-                _sample(store, evaluators[store], collector, chunk)
-    return stores
+        @cache
+        def sampler() -> Sampler:
+            model, policy = source, None
+            if weights and keep_adapters:
+                policy = load_trained(weights, source, options.compute, ranks, longest)
+            elif weights and weights.is_checkpoint:
+                # Beside the results, where every node can read it, and under a name that the first set's lock covers.
+                model = str(folder.resolve() / f".{evalsets[0].name}.weights")
+                if ranks.leader:
+                    held.callback(remove_folder, Path(model))
+                ranks.on_leader(partial(export, weights, Path(model)))
+            machine = ranks, options.compute, options.vllm, options.memory_gb
+            return make_sampler(options.backend, model, codec, longest, *machine, policy)
 
-
-def _sampler(source: str, codec: TextCodec, longest: int, options: Options, ranks: Ranks) -> Sampler:
-    if options.backend == "torch":
-        policy = load_policy(source, options.compute, ranks, longest)
-        return TorchSampler(policy, codec.eos_ids, options.memory_gb)
-    from rft.rollout.vllm_sampler import VllmSampler
-
-    precision = options.compute.precision
-    bf16 = precision == "bf16" or (precision == "auto" and ranks.device.type == "cuda")
-    return VllmSampler(source, codec.eos_ids, longest, options.vllm, ranks, bf16)
+        # All are opened first, so that a missing sandbox is found before anything is sampled.
+        rewards = [held.enter_context(evalset.open_reward()) for evalset in evalsets]
+        for store, evaluator, reward in zip(stores, evaluators, rewards, strict=True):
+            if regrade or not ranks.on_leader(store.summary_path.exists):
+                with reward:
+                    _complete(store, evaluator, reward, sampler, ranks)
 
 
-def _sample(store: Store, evaluator: Evaluator, collector: Collector, chunk: int) -> None:
+def _complete(
+    store: Store, evaluator: Evaluator, reward: Rewards, sampler: Callable[[], Sampler], ranks: Ranks
+) -> None:
     """Rounding depends on what is batched together, so only whole chunks are saved and resumed from."""
-    evalset, ranks = store.evalset, collector.ranks
-    done = ranks.on_leader(lambda: len(store.rows()) // evalset.options.samples)
-    indices, size = list(evaluator.prompts), max(chunk // evalset.options.samples, 1)
-    if done:
+    evalset, indices = store.evalset, list(evaluator.prompts)
+    samples, chunk = evalset.options.samples, evalset.options.chunk or CHUNK_RESPONSES[ranks.device.type] * ranks.size
+    done = ranks.on_leader(lambda: len(store.rows(len(indices))) // samples)
+    if 0 < done < len(indices):
         log.info(f"{evalset.name}: resuming after {done} of {len(indices)} problems")
+    size = max(chunk // samples, 1)
     for start in range(done, len(indices), size):
+        collector = Collector(sampler(), evaluator.codec, reward, ranks)
         rows = evaluator.sample(collector, indices[start : start + size], evalset.step or 0)
         ranks.on_leader(partial(store.add, rows))
         log.info(f"{evalset.name}: {min(start + size, len(indices))} of {len(indices)} problems")
-    ranks.on_leader(lambda: store.finish(store.rows()))
+
+    def finish() -> None:
+        rows = saved = store.rows(len(indices))
+        # Chunks without classes were graded by an earlier release.
+        if store.rows_path.exists() or "class" not in saved[0]:
+            rows = evaluator.regrade(saved, reward)
+            changed = sum(old["status"] != new["status"] for old, new in zip(saved, rows, strict=True))
+            log.info(f"{evalset.name}: regraded {len(rows)} completions, and {changed} verdicts changed")
+        store.finish(rows)
+
+    ranks.on_leader(finish)
 
 
-def _regrade(store: Store, evaluator: Evaluator, codec: TextCodec, judge: Rewards) -> None:
-    evalset, rows = store.evalset, store.rows()
-    regraded = evaluator.regrade(rows, codec, judge)
-    store.finish(regraded)
-    changed = sum(old["status"] != new["status"] for old, new in zip(rows, regraded, strict=True))
-    log.info(f"{evalset.name}: regraded {len(rows)} completions, and {changed} verdicts changed")
+def _count_trained_on(weights: Weights, evalsets: list[EvalSet]) -> list[int | None]:
+    """Of each set, from the run's training sets, if they are still what it trained on."""
+    config, recorded = weights.config, read_record(weights.run)["data"]["train"]
+    reading = config.data.model_dump(include=READING) | {"settings": config, "or_usual": True}
+    try:
+        training = [load_problems_for(config.all_rewards, source, **reading) for source in config.data.train_sets]
+        if [data.fingerprint for data in training] != [
+            data["fingerprint"] for data in recorded.get("sets", [recorded])
+        ]:
+            raise UserError("data.train has changed since")
+    except UserError as error:
+        log.warning(f"cannot tell whether {weights.run} trained on these problems: {error}")
+        return [None] * len(evalsets)
+    return [evalset.shared_with(training) for evalset in evalsets]

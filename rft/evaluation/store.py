@@ -7,21 +7,24 @@ from pathlib import Path
 from typing import Any
 
 from rft.errors import UserError
-from rft.evaluation.evalset import EvalSet, Row
+from rft.evaluation.evalset import EvalSet, Row, write_results
 from rft.files import remove_folder, sole_writer, write_json, write_jsonl
+from rft.plugins import plugin_digests
 from rft.run.folder import read_jsonl
 
 # What `--regrade` may change. The other settings decide the completions.
-GRADING = ("reward", "answers", "grader limits")
+GRADING = {"reward", "reward's code", "answers", "grader limits"}
 
 
 class Store:
     def __init__(self, folder: Path, evalset: EvalSet, weights: str | None) -> None:
-        self.folder, self.evalset, options = folder, evalset, evalset.options
-        self.summary_path, self.rows_path = folder / f"{evalset.name}.json", folder / f"{evalset.name}.jsonl"
+        self.folder, self.evalset = folder, evalset
+        self.summary_path = folder / f"{evalset.name}.json"
+        self.rows_path = folder / f"{evalset.name}.jsonl"
         self._settings_path = folder / f".{evalset.name}.settings.json"
         self._chunks = folder / f".{evalset.name}.chunks"
-        limits = options.sandbox if evalset.reward == "code" else options.grader
+        options = evalset.options
+        grader = options.grader.model_dump(include={"timeout", "memory_mb"}) | {"strict": bool(options.grader.strict)}
         self.settings = {
             "weights": weights,
             "step": evalset.step,
@@ -33,54 +36,45 @@ class Store:
             **options.model_dump(include={"seed", "backend", "system", "chat", "template_kwargs"}),
             "compute.precision": options.compute.precision,
             "reward": evalset.reward,
+            "reward's code": plugin_digests([evalset.reward]),
             "answers": evalset.data.fingerprint,
-            "grader limits": limits.model_dump(exclude={"workers"}),
+            "grader limits": options.sandbox.model_dump() if evalset.reward == "code" else grader,
         }
-
-    @property
-    def sampled(self) -> bool:
-        return self.rows_path.exists()
-
-    @property
-    def complete(self) -> bool:
-        return self.summary_path.exists()
 
     def claim(self) -> AbstractContextManager[None]:
         taken = f"another process is writing {self.summary_path}. Let it end"
         return sole_writer(self.folder / f".{self.evalset.name}.lock", taken, "--out")
 
     def check(self, regrade: bool) -> None:
-        """Refuses to add to results that other weights or settings made."""
-        if regrade and not self.sampled:
+        """Refuses to add to, or to show, results that other weights, settings or code made."""
+        if regrade and not self.rows_path.exists():
             raise UserError(f"--regrade: there is no {self.rows_path}. Finish the evaluation without it first")
-        if not (self.complete or self.sampled or self._chunk_paths()):
+        if not (self.summary_path.exists() or self._row_files()):
             return
-        remedy = "Keep both with another --label or --out"
-        if not self._settings_path.exists():
-            raise UserError(f"{self.folder} holds results of {self.evalset.name} of unknown settings. {remedy}")
-        stored = _read_json(self._settings_path)
-        if self.evalset.reward != "code" and isinstance(limits := stored.get("grader limits"), dict):
-            limits.setdefault("strict", False)  # the first release had no such setting
+        stored = self._stored_settings()
         changed = [key for key, value in self.settings.items() if stored.get(key) != value]
-        only_grading = set(changed) <= set(GRADING)
-        if changed and not (regrade and only_grading):
-            lines = [f"  {key}: {stored.get(key)!r} there, {self.settings[key]!r} now" for key in changed]
-            if only_grading and self.sampled:
-                remedy = "Add --regrade to replace the verdicts"
+        can_regrade = set(changed) <= GRADING and self.rows_path.exists()
+        if changed and not (regrade and can_regrade):
             heading = f"{self.folder} holds results of {self.evalset.name} with other settings:"
+            lines = [f"  {key}: {stored.get(key)!r} there, {self.settings[key]!r} now" for key in changed]
+            remedy = "Add --regrade to replace the verdicts" if can_regrade else "Keep both with another --label"
             raise UserError("\n".join([heading, *lines, remedy]))
 
-    def summary(self) -> dict[str, Any]:
-        return _read_json(self.summary_path)
+    def _stored_settings(self) -> dict[str, Any]:
+        """With what earlier releases did not record."""
+        if not self._settings_path.exists():
+            raise UserError(f"{self.folder} holds results of {self.evalset.name} of unknown settings. Give a --label")
+        stored = {"reward's code": self.settings["reward's code"]} | read_json(self._settings_path)
+        if "timeout" in stored.get("grader limits", {}):
+            stored["grader limits"].setdefault("strict", False)
+        return stored
 
-    def rows(self) -> list[Row]:
-        """Those of the chunks so far, or all of them once the set is sampled."""
-        paths = [self.rows_path] if self.sampled else self._chunk_paths()
-        rows = [row for path in paths for row in read_jsonl(path)]
-        if self.complete:
-            expected = self.evalset.options.samples * (len(self.evalset.problems) - self.summary()["too_long"])
-            if len(rows) != expected:
-                raise UserError(f"{self.rows_path} is damaged: it holds {len(rows)} of {expected} rows")
+    def rows(self, problems: int) -> list[Row]:
+        """Those of the chunks so far or, once the set is sampled, those of all its `problems`."""
+        rows = [row for path in self._row_files() for row in read_jsonl(path)]
+        expected = problems * self.evalset.options.samples
+        if self.rows_path.exists() and len(rows) != expected:
+            raise UserError(f"{self.rows_path} is damaged: it holds {len(rows)} of {expected} rows")
         return rows
 
     def add(self, rows: list[Row]) -> None:
@@ -91,19 +85,19 @@ class Store:
         # Rows without a summary are graded again, so a kill in here cannot leave verdicts of other settings.
         self.summary_path.unlink(missing_ok=True)
         write_json(self._settings_path, self.settings)
-        self.evalset.write(self.folder, rows)
+        write_results(self.folder, rows, self.evalset.summarise(rows))
         remove_folder(self._chunks)
 
-    def _chunk_paths(self) -> list[Path]:
-        return sorted(self._chunks.glob("[0-9]*.jsonl"))
+    def _row_files(self) -> list[Path]:
+        return [self.rows_path] if self.rows_path.exists() else sorted(self._chunks.glob("[0-9]*.jsonl"))
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError, RecursionError):
+        raise UserError(f"{path} is missing, damaged, or was not written by rft") from None
 
 
 def _digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError):
-        raise UserError(f"{path} is damaged, or was not written by rft") from None

@@ -13,6 +13,7 @@ from tiny import save_tiny_model, tiny_config
 from analysis.runs import load_runs
 from rft import train
 from rft.cli import main
+from rft.files import write_jsonl
 from rft.lab import lab_task
 
 REWARDS = Path(__file__).parents[1] / "support/rewards.py"
@@ -66,7 +67,7 @@ def test_results_hold_every_completion_and_are_read_by_analysis(command, tiny_mo
     assert summary["correct"] == [sum(odd[start : start + 4]) for start in range(0, 40, 4)]
     assert 0 < sum(odd) < 40
 
-    line = capsys.readouterr().out.splitlines()[1].split()
+    line = capsys.readouterr().out.replace("*", "").splitlines()[1].split()
     assert line[:4] == ["sums", "10", "4", f"{sum(odd) / 40:.1%}"]
     assert line[-1] == str(problems)
     (run,) = load_runs([tmp_path / "out"])
@@ -138,6 +139,42 @@ def test_regrading_keeps_the_completions_and_takes_mended_golds(command, problem
     assert "holds 1 of 40 rows" in capsys.readouterr().err
 
 
+def test_an_edited_reward_is_not_shown_its_old_score(command, tmp_path, capsys):
+    (tmp_path / "rule_of_eval.py").write_text("EVEN = 0\n")
+    (tmp_path / "reward.py").write_text("import rule_of_eval\ndef f(text, answer):\n    return len(text) % 2\n")
+    reward = "--reward", f"{tmp_path / 'reward.py'}:f"
+    assert main(command(*reward)) == 0
+    for edited in ("reward.py", "rule_of_eval.py"):
+        capsys.readouterr()
+        with (tmp_path / edited).open("a") as file:
+            file.write("EVEN = 1\n")
+        assert main(command(*reward)) == 2
+        out, err = capsys.readouterr()
+        assert (out, "reward's code" in err, "Add --regrade" in err) == ("", True, True)
+        assert main(command(*reward, "--regrade")) == main(command(*reward)) == 0
+
+
+def test_what_an_earlier_release_stored_is_complete_or_goes_on(command, tmp_path, capsys):
+    assert main(command()) == 0
+    folder = tmp_path / "out/evals/custom"
+    summary, rows = read(folder / "sums.json")
+    settings = json.loads((folder / ".sums.settings.json").read_text())
+    del settings["reward's code"], settings["examples"], settings["grader limits"]["strict"]
+    (folder / ".sums.settings.json").write_text(json.dumps(settings))
+    newer = {"reward", "mean_reward", "trained_on", "classes", "problem_ids", "shaped_reward"}
+    (folder / "sums.json").write_text(json.dumps({key: summary[key] for key in summary.keys() - newer}))
+    before = contents(folder)
+    assert main(command()) == 0
+    assert contents(folder) == before
+
+    (folder / "sums.json").unlink()
+    (folder / "sums.jsonl").unlink()
+    chunk = [{key: value for key, value in row.items() if key != "class"} for row in rows[:12]]
+    write_jsonl(folder / ".sums.chunks/000000000.jsonl", chunk)
+    assert main(command()) == 0
+    assert read(folder / "sums.json") == (summary, rows)
+
+
 def test_a_slice_is_named_as_one_beside_the_whole(command, tmp_path, capsys):
     assert main(command("--limit", "3")) == main(command("--limit", "99")) == 0
     assert "3 of 10" in capsys.readouterr().out
@@ -149,7 +186,7 @@ def test_a_slice_is_named_as_one_beside_the_whole(command, tmp_path, capsys):
 def test_a_prompt_that_does_not_fit_counts_as_wrong(command, problems, tmp_path, capsys):
     problems.write_text(json.dumps({"problem": "1 " * 125, "answer": "1"}) + "\n" + problems.read_text())
     assert main(command()) == main(command("--regrade")) == 0
-    assert "1 prompts of sums do not fit" in capsys.readouterr().err
+    assert "1 of the 11 prompts of sums do not fit" in capsys.readouterr().err
     summary, rows = read(tmp_path / "out/evals/custom/sums.json")
     assert (len(summary["correct"]), summary["correct"][0], summary["too_long"], len(rows)) == (11, 0, 1, 40)
 
@@ -209,6 +246,7 @@ def test_a_second_process_is_turned_away(command, tmp_path, capsys):
         (["--set", "vllm.tensor_paralel=2"], "Did you mean tensor_parallel?"),
         (["--max-new-tokens", "128"], "Lower --max-new-tokens"),
         (["--reward", "maths"], "unknown reward maths"),
+        (["--data", "countdown_test", "--answer-column", "anwser"], "there is no column anwser"),
         (["--data", "sums"], "two sets are called sums"),
         (["--regrade"], "Finish the evaluation without it first"),
     ],

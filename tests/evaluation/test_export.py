@@ -5,8 +5,9 @@ import shutil
 
 import pytest
 import torch
+import transformers
 from parts import plain_model
-from tiny import read_weights, tiny_config
+from tiny import read_weights, save_tiny_model, tiny_config
 
 from analysis.runs import load_runs
 from rft import train
@@ -48,6 +49,31 @@ def test_a_checkpoint_and_an_unfinished_run_evaluate_as_in_training(runs, tmp_pa
         assert (results / "countdown_test_first4.jsonl").read_text() == in_training.read_text()
         assert not [path for path in results.iterdir() if path.is_dir()]
     assert {e.step for e in load_runs([run])[0].evaluations if e.path.parent.name.startswith("default")} == {1, 2}
+
+
+def test_adapters_are_evaluated_in_bf16_as_they_were_trained_and_only_on_their_base(tmp_path, capsys):
+    base, run = save_tiny_model(tmp_path / "base"), tmp_path / "run"
+    settings = {"steps": 1, "lora.rank": 2, "compute.precision": "bf16", "data.eval": ["countdown_test"]}
+    train(tiny_config(base, run, settings, {"eval": {"limit": 4, "samples": 32}}))
+    sets = ["--data", "countdown_test", "--limit", "4", "--chunk", "128"]
+    assert main(["eval", str(run), *sets]) == 0
+    in_training = (run / "evals/step-000001/countdown_test.jsonl").read_text()
+    assert (run / "evals/default/countdown_test_first4.jsonl").read_text() == in_training
+
+    save_tiny_model(base, seed=1)
+    checkpoint = str(run / "checkpoints/step-000001")
+    for command in (["eval", checkpoint, *sets], ["export", checkpoint, str(tmp_path / "new")]):
+        assert main(command) == 2
+        assert "no longer holds the weights that the run started from" in capsys.readouterr().err
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_stored_model_is_exported_with_its_tokenizers_eos(runs, tmp_path):
+    run = shutil.copytree(runs[1], tmp_path / "run")
+    (run / "model/generation_config.json").write_text("{}")
+    assert main(["export", str(run), str(tmp_path / "new")]) == 0
+    eos = transformers.AutoTokenizer.from_pretrained(run / "model").eos_token_id
+    assert transformers.GenerationConfig.from_pretrained(tmp_path / "new").eos_token_id == [eos]
 
 
 def test_a_mistake_is_named_and_nothing_is_overwritten(runs, tiny_model, tmp_path, capsys):

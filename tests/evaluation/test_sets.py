@@ -7,9 +7,10 @@ from tiny import tiny_config
 
 from rft import UserError, train
 from rft.cli import main
+from rft.config import GraderSettings
 from rft.data import find_overlap, load_problems
 from rft.data.choices import GPQA_COLUMNS, MMLU_SUBJECTS
-from rft.reward.graders import judge_choice
+from rft.reward import Rewards
 
 
 def write(path, rows):
@@ -86,7 +87,7 @@ def test_mmlu_redux_keeps_the_rows_marked_ok(tmp_path):
     ],
 )
 def test_a_choice_is_one_letter(completion, status):
-    assert judge_choice(completion, "A").status == status
+    assert Rewards({"choice": 1.0}, GraderSettings()).grade_pairs([completion], ["A"])[0].status == status
 
 
 def test_dapo500_and_dapo_train_share_no_problem(benchmark_files):
@@ -109,6 +110,13 @@ def test_a_hold_out_ignores_row_order_and_takes_respelled_copies_along(tmp_path)
     assert not find_overlap(rest, test)
 
 
+def test_sets_are_pooled_with_each_problem_once(tmp_path):
+    rows = [{"problem": f"Find {n}.", "answer": n} for n in range(6)]
+    sources = write(tmp_path / "a.jsonl", rows[:3]), write(tmp_path / "b.jsonl", rows[1:])
+    assert main(["select", *sources, "--limit", "5", "--out", str(tmp_path)]) == 0
+    assert [problem.answer for problem in load_problems(str(tmp_path / "train.jsonl")).problems] == list("01234")
+
+
 def test_the_pass_rate_filter_reads_what_eval_wrote(tiny_model, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     write(tmp_path / "pool.jsonl", [{"problem": f"{n} :", "answer": n} for n in range(40)])
@@ -127,13 +135,13 @@ def test_the_pass_rate_filter_reads_what_eval_wrote(tiny_model, tmp_path, monkey
 
     for arguments, cause in [
         (["pool.jsonl", *rates], "already holds other problems"),
-        (["kept/train.jsonl", *rates], "is about other problems"),
+        (["kept/train.jsonl", *rates], "is not an evaluation of all"),
         (["pool.jsonl", *rates, "--between", "1", "0"], "no problem of pool has a pass rate"),
         (["pool.jsonl", *rates, "--between", "low", "1"], "two numbers or fractions"),
-        (["pool.jsonl", "--pass-rates", "pool.jsonl"], "is not the .json of an evaluation"),
+        (["pool.jsonl", "--pass-rates", "pool.jsonl"], "was not written by rft"),
         (["pool.jsonl", "--hold-out", "41"], "cannot hold 41 problems out of the 40"),
         (["pool.jsonl", "--hold-out", "40"], "leaves none"),
-        (["pool.jsonl"], "give --hold-out, --pass-rates or both"),
+        (["pool.jsonl", "--limit", "0"], "--limit must be 1 or more"),
     ]:
         assert main(["select", *arguments, "--out", "kept"]) == 2
         assert cause in capsys.readouterr().err

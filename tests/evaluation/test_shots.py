@@ -10,7 +10,7 @@ from rft.evaluation.evalset import EvalSet
 from rft.evaluation.options import Options
 from rft.evaluation.shots import worked_examples
 from rft.policy import Response, TextCodec
-from rft.rollout.stopping import StopAt
+from rft.rollout.wrappers import StopAt
 
 TRAIN = [
     {"question": "What is $1+1$?", "answer": "Both make 2.\n#### 2"},

@@ -1,0 +1,86 @@
+"""What is logged and printed as a score, and what is marked or withheld."""
+
+import json
+import random
+
+import pytest
+from tiny import read_metrics, save_forced_model, tiny_config
+
+from analysis.runs import load_runs
+from rft import train
+from rft.cli import main
+from rft.evaluation.scores import marks, withheld
+from rft.files import write_json
+
+
+@pytest.fixture(autouse=True)
+def in_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, numbers in [("seen", range(4)), ("mixed", range(3, 7))]:
+        (tmp_path / f"{name}.csv").write_text("problem,answer\n" + "".join(f"Find {n}.,5\n" for n in numbers))
+
+
+def test_training_is_strict_its_evaluations_are_not_and_overlap_is_marked(tmp_path, capsys):
+    model = save_forced_model(tmp_path / "model", [(r"\boxed{2+3}", r"\boxed{7}")])
+    settings = {"steps": 1, "reward": "math", "data": {"train": "seen.csv", "eval": "mixed.csv"}, "optim.lr": 0}
+    (row,) = read_metrics(train(tiny_config(model, "run", settings, {"eval.samples": 5})).folder)
+    summary = json.loads((tmp_path / "run/evals/step-000001/mixed.json").read_text())
+    right = summary["correct"]
+    assert (row["reward"], summary["trained_on"]) == (0, 1)
+    assert row["eval/mixed/avg@5"] == pytest.approx(sum(right) / 20)
+    assert row["eval/mixed/maj@5"] == sum(count > 2 for count in right) / 4 > 0
+    assert row["eval/mixed/distinct@5"] == sum(1 + (0 < count < 5) for count in right) / 4
+
+    assert main(["eval", "run", "--data", "mixed.csv"]) == 0
+    _, line, note = capsys.readouterr().out.splitlines()
+    assert line.split()[3] == f"{sum(right) / 20:.1%}*"
+    assert note == "* mixed: 25.0% trained on"
+    (tmp_path / "seen.csv").write_text("problem,answer\nOther,5\n")
+    assert main(["eval", "run", "--data", "mixed.csv", "--label", "later"]) == 0
+    assert "cannot tell whether run trained on these problems" in capsys.readouterr().err
+
+
+def test_a_lone_shaped_reward_gives_no_accuracy(tiny_model, tmp_path, capsys):
+    config = tiny_config(tiny_model, "run", {"steps": 1, "correct": None, "data.eval": "mixed.csv"})
+    (row,) = read_metrics(train(config).folder)
+    assert [key for key in row if key.startswith("eval/")] == ["eval/mixed/reward"]
+    assert main(["eval", "run", "--data", "mixed.csv"]) == 0
+    _, line, note = capsys.readouterr().out.splitlines()
+    assert line.split()[3:7] == ["-*"] * 4
+    assert "gives values other than 0 and 1" in note
+    assert main(["select", "mixed.csv", "--pass-rates", "run/evals/default/mixed.json", "--out", "kept"]) == 2
+    assert "holds no pass rates" in capsys.readouterr().err
+
+
+def test_many_timeouts_give_no_score(tmp_path, capsys):
+    (tmp_path / "slow.csv").write_text("problem,answer,response\nA,5,\\boxed{5}\nB,5,\\boxed{(x+y+z+1)^{99}}\n")
+    assert main(["grade", "slow.csv", "--timeout", "0.001", "--out", "."]) == 0
+    _, line, note = capsys.readouterr().out.splitlines()
+    assert line.split()[3] == "-*"
+    assert "the grader gave up on 50% of the responses" in note
+
+
+def test_analysis_marks_and_withholds_the_same_scores(tmp_path):
+    rng = random.Random(0)
+    fixed = {"format": 1, "fingerprint": "f", "model": "m", "step": None, "sampling": {}, "samples": 10}
+    summaries = {}
+    for number in range(100):
+        too_long = rng.choice([0, 0, 0, 1, 10, 11])
+        responses = 10 * (20 - too_long)
+        summaries[f"set{number}"] = fixed | {
+            "benchmark": f"set{number}",
+            "correct": [0] * 20,
+            "too_long": too_long,
+            "reward": rng.choice(["math", "math", "code"]),
+            "shaped_reward": rng.choice([None] * 9 + ["f.py:f"]),
+            "trained_on": rng.choice([None, 0, 0, 1]),
+            "truncated": responses // 2 + rng.choice([0, 0, 1]),
+            "timeouts": responses // rng.choice([999, 100, 20]) + rng.choice([0, 1]),
+        }
+        write_json(tmp_path / f"evals/all/set{number}.json", summaries[f"set{number}"])
+    (run,) = load_runs([tmp_path])
+    assert len(run.evaluations) == 100
+    for evaluation in run.evaluations:
+        summary = summaries[evaluation.path.stem]
+        assert bool(evaluation.withheld) == bool(withheld(summary))
+        assert evaluation.withheld or len(evaluation.doubts) == len(marks(summary))
