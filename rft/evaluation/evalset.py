@@ -11,7 +11,7 @@ from typing import Any
 
 from rft.data import Problem, ProblemSet, find_overlap
 from rft.data.benchmarks import LAYOUTS
-from rft.evaluation.options import DEFAULT_SAMPLING, Options
+from rft.evaluation.options import SAMPLING, Options
 from rft.evaluation.scores import Summary
 from rft.files import write_jsonl, write_text
 from rft.registry import PROBLEMS
@@ -43,7 +43,7 @@ class EvalSet:
 
     @property
     def sampling(self) -> dict[str, Any]:
-        return DEFAULT_SAMPLING | self.options.model_dump(include=set(DEFAULT_SAMPLING), exclude_none=True)
+        return SAMPLING | self.options.model_dump(include=set(SAMPLING), exclude_none=True)
 
     @property
     def reward(self) -> str:

@@ -21,7 +21,8 @@ from rft.evaluation.protocols import PROTOCOLS
 from rft.lab.settings import LabSettings
 from rft.reward.code.limits import Limits
 
-DEFAULT_SAMPLING = {"max_new_tokens": 512, "temperature": 1.0, "top_p": 1.0, "top_k": 0}
+SAMPLING = {"max_new_tokens": 512, "temperature": 1.0, "top_p": 1.0, "top_k": 0}
+"""The keys that shape the samples, with their values for a model that is no run."""
 
 
 class Options(EvalSettings, PromptSettings, LabSettings):
@@ -77,4 +78,4 @@ def choose_label(protocol: str | None, overrides: Mapping[str, Any], label: str 
 
 
 def changes_sampling(overrides: Mapping[str, Any]) -> bool:
-    return any(key in overrides for key in ("samples", "shots", *DEFAULT_SAMPLING))
+    return any(key in overrides for key in ("samples", "shots", *SAMPLING))
