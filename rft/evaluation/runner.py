@@ -112,9 +112,7 @@ def _count_trained_on(weights: Weights, evalsets: list[EvalSet]) -> list[int | N
     reading = config.data.model_dump(include=READING) | {"settings": config, "or_usual": True}
     try:
         training = [load_problems_for(config.all_rewards, source, **reading) for source in config.data.train_sets]
-        if [data.fingerprint for data in training] != [
-            data["fingerprint"] for data in recorded.get("sets", [recorded])
-        ]:
+        if "+".join(data.fingerprint for data in training) != recorded["fingerprint"]:
             raise UserError("data.train has changed since")
     except UserError as error:
         log.warning(f"cannot tell whether {weights.run} trained on these problems: {error}")

@@ -18,7 +18,7 @@ def scores(summary: Summary) -> dict[str, float]:
     if withheld(summary):
         return {}
     correct, classes = summary["correct"], summary.get("classes")
-    found = {"avg": fmean(correct) / summary["samples"], "pass": fmean(map(bool, correct))}
+    found = {"avg": sum(correct) / (summary["samples"] * len(correct)), "pass": fmean(map(bool, correct))}
     if classes:
         found["maj"] = fmean(map(_majority_is_right, classes["right"], classes["wrong"]))
         found["distinct"] = fmean(map(len, classes["right"]))
