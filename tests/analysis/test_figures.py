@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 import numpy as np
 import pytest
 from matplotlib.image import imread
-from synthetic_runs import write_bare_run, write_eval, write_lines, write_run, write_samples
+from synthetic_runs import amend_record, write_bare_run, write_eval, write_lines, write_run, write_samples
 
 from analysis import cli
 from analysis.arms import group_arms
@@ -78,6 +78,20 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(tmp_path):
     addresses = [value for _, found in page.tags for key, value in found.items() if key in ("src", "href")]
     assert addresses and all(address.startswith(("#", "data:image/png")) for address in addresses)
     assert sum("--h:" in found.get("style", "") and "--s:" in found["style"] for _, found in page.tags) == 8
+
+
+def test_the_report_copies_no_exceptions_text_and_shows_every_column_of_a_wide_table(tmp_path):
+    run = write_bare_run(tmp_path / "run", state="failed")
+    amend_record(run, error="the reward mine.py:f raised KeyError: sk-SECRET")
+    messages = ["wandb failed, and training goes on without it: Timeout: sk-SECRET", "it raised\nsk-SECRET"]
+    write_lines(run / "warnings.jsonl", [{"step": 1, "message": message} for message in messages])
+    for number in range(10):
+        write_eval(run, [1, 0], 20, f"set{number}", samples=1, trained_on=1)
+    assert main(["report", str(run)]) == 0
+    page = Page(run / "report/report.html")
+    assert "SECRET" not in page.text and "wandb failed" in page.text and "run.json has the cause" in page.text
+    assert page.text.count("50% trained on") == 10
+    assert sum(tag == "table" for tag, _ in page.tags) == 3  # the scores in two parts, and the runs
 
 
 def test_the_committed_results_reports_and_their_index_link_to_each_other(tmp_path, monkeypatch, capsys):

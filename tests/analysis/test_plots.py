@@ -13,13 +13,13 @@ from matplotlib import font_manager
 from matplotlib.colors import to_hex
 from PIL import Image
 from scipy import stats
-from synthetic_runs import write_bare_run, write_eval, write_lines, write_run
+from synthetic_runs import amend_record, write_bare_run, write_eval, write_lines, write_run
 
 from analysis import plots
 from analysis.archives import ArchivedRun, write_archive
 from analysis.arms import group_arms
 from analysis.findings.effects import level
-from analysis.plots import style
+from analysis.plots import standard, style
 from analysis.plots.rendering import render_named
 from analysis.plots.standard import FIGURES
 from analysis.results import select
@@ -108,6 +108,39 @@ def test_a_curve_is_the_mean_of_the_smoothed_seeds_in_their_range(
     assert x.tolist() == list(range(every, STEPS + 1, every))
     assert y == pytest.approx(seeds.mean(axis=0))
     assert band(figures[name], panel, label) == pytest.approx(np.array([seeds.min(axis=0), seeds.max(axis=0)]))
+
+
+def test_the_mean_does_not_jump_where_a_seed_fails(tmp_path):
+    for seed, (steps, reward) in enumerate([(20, 0.8), (20, 0.6), (8, 0.0)]):
+        run = write_bare_run(tmp_path / str(seed), seed=seed)
+        amend_record(run, step=steps)
+        write_lines(run / "metrics.jsonl", [{"step": step + 1, "reward": reward} for step in range(steps)])
+    figure = drawn(plots.curves("", group_arms(load_runs([tmp_path])), "reward"))
+    (_, mean), (steps, alone) = lines(figure, 0, "GRPO [2 of 3 seeds]")
+    assert mean == pytest.approx([0.7] * 20)
+    assert (steps[-1], alone.max()) == (8, 0)
+    assert figure.axes[0].get_ylim()[0] == 0
+
+
+def test_a_floor_is_drawn_only_where_it_was_held_and_a_mix_has_a_panel_for_each_set(tmp_path):
+    floor, alpha = [None, 0.5, 0.4, None, 0.3], [0, 0, -1, 0, 1]
+    rows = [
+        {"step": step + 1, "entropy": 1, "control/floor": floor[step], "control/alpha": alpha[step]}
+        | {"train/a/reward": 0.25, "train/b/reward": 0.75}
+        for step in range(5)
+    ]
+    write_lines(write_bare_run(tmp_path / "run", "track", steps=5) / "metrics.jsonl", rows)
+    selection = select(group_arms(load_runs([tmp_path])))
+    control, mix = (
+        drawn(*figure(selection, plots.assign_pens(selection.arms))) for figure in (standard.control, standard.mix)
+    )
+    assert lines(control, 0, "Track")[1][1] == pytest.approx(np.array(floor, dtype=float), nan_ok=True)
+    raised, lowered = (
+        {x for path in bars.get_paths() for x, _ in path.vertices} for bars in control.axes[2].collections
+    )
+    assert (raised, lowered) == ({3}, {5})
+    assert [axes.get_title("left") for axes in mix.axes] == ["a: reward", "b: reward"]
+    assert lines(mix, 1, "Track")[0][1] == pytest.approx([0.75] * 5)
 
 
 def test_the_target_is_drawn_as_it_was_logged(sweep, figures):
@@ -206,7 +239,7 @@ def test_the_python_examples_of_the_docs_run(tmp_path, monkeypatch, capsys):
             write_eval(run, [1, 2], step, "countdown_dev")
     monkeypatch.chdir(tmp_path)
     page = (Path(__file__).parents[2] / "docs/analysis.md").read_text("utf-8")
-    exec("".join(re.findall("```python\n(.*?)```", page.partition("## Packs")[0], re.DOTALL)), {})
+    exec("".join(re.findall("```python\n(.*?)```", page.partition("## Archives")[0], re.DOTALL)), {})
     assert r"Difference from Clip\_B" in capsys.readouterr().out
     assert (tmp_path / "mine.pdf").read_bytes().startswith(b"%PDF")
 

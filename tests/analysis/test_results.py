@@ -123,6 +123,26 @@ def test_the_step_is_chosen_on_dev_and_reported_on_the_other_sets(tmp_path, name
     assert "has no evaluation of test at step 5" in notes and "DID has no score on" in notes
 
 
+def test_a_methods_settings_are_chosen_on_dev_and_the_rest_are_listed_apart(tmp_path):
+    for method, lr, dev, test in [
+        ("grpo", 1, 2, 8),
+        ("grpo", 2, 3, 4),
+        ("od", 1, 6, 5),
+        ("od", 2, 5, 7),
+        ("od", 3, 8, 8),
+    ]:
+        write(tmp_path / f"{method}{lr}", method, dev={20: dev}, test={20: test}, optim={"lr": lr})
+    # The best score of all is that of the one seed that survived.
+    write(tmp_path / "lost", "od", seed=1, state="failed", optim={"lr": 3})
+    scores, differences, tuning = tables(tmp_path, select_on="dev")
+    assert column(scores, AVG) == pytest.approx({"GRPO (optim.lr=2)": 50, "OD (optim.lr=1)": 62.5})
+    assert column(differences, AVG) == pytest.approx({"OD (optim.lr=1)": 12.5})
+    assert [row.labels["reported"] for row in tuning.rows] == ["no", "yes", "yes", "no", "no"]
+    assert column(tables(tmp_path, select_on="dev", baseline="grpo1")[1], AVG)["OD (optim.lr=1)"] == pytest.approx(
+        -37.5
+    )
+
+
 def test_branches_are_one_arm_and_meet_the_baseline_at_their_own_step(tmp_path):
     for seed in range(3):
         parent = write(tmp_path / f"grpo_seed{seed}", seed=seed, test={10: 1, 15: 2 + seed, 20: 8}, entropy=float)

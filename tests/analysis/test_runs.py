@@ -127,6 +127,32 @@ def test_released_runs_pool_with_those_that_have_the_defaults_of_later_settings_
     assert len(group_arms(load_runs([old, tmp_path / "setting"]))) == 2
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "labels"),
+    [
+        ({}, {"own_warm_start": True}, ["GRPO (own_warm_start=false)", "GRPO (own_warm_start=true)"]),
+        ({}, {"own_warm_start": False, "grader": {"strict": None}}, ["GRPO"]),
+        ({"model": "org/m"}, {"own_warm_start": True}, ["GRPO"]),
+        ({"reward": "math"}, {"grader": {"strict": None}}, ["GRPO (grader.strict=false)", "GRPO (grader.strict=null)"]),
+    ],
+)
+def test_a_default_that_changed_sets_older_runs_apart_only_where_it_acts(tmp_path, old, new, labels):
+    write_bare_run(tmp_path / "old", **old)
+    amend_record(write_bare_run(tmp_path / "new", seed=1, **old, **new), non_default=[])
+    assert list(arms_of(tmp_path)) == labels
+
+
+def test_replaced_parts_set_arms_apart_and_name_them(tmp_path):
+    parts = [{}, {"advantage": {"name": "maxrl"}}, *({"advantage": {"name": "pkpo", "k": k}} for k in (2, 4))]
+    for number, options in enumerate(parts):
+        amend_record(write_bare_run(tmp_path / str(number), "track", options=options), non_default=[])
+    write_bare_run(tmp_path / "grpo", options={"control": {"name": "entropic", "target": 1}})
+    arms = arms_of(tmp_path)
+    pkpo = [f"Track + PKPO (advantage.k={k})" for k in (2, 4)]
+    assert list(arms) == ["GRPO + EntroPIC", "Track", "Track + MaxRL", *pkpo]
+    assert find_baseline(arms["Track"], list(arms.values())) is None
+
+
 def test_a_second_name_and_a_list_of_one_reward_make_no_second_arm(tmp_path):
     write_bare_run(tmp_path / "a", "track", 0, reward=["math"])
     write_bare_run(tmp_path / "b", "steer", 1, reward="math")

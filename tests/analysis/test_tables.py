@@ -1,12 +1,15 @@
 import csv
 import io
+import os
+import sys
 
 import pytest
-from synthetic_runs import SAMPLING, write_bare_run, write_eval
+from synthetic_runs import SAMPLING, write_bare_run, write_eval, write_lines
 
 from analysis import cli
 from analysis.arms import group_arms
 from analysis.cli import main
+from analysis.formats import FORMATS
 from analysis.results import select
 from analysis.runs import load_runs
 from analysis.tables import our_tables
@@ -91,6 +94,74 @@ def test_names_stay_text_in_every_format(tmp_path):
     lines = list(csv.DictReader(io.StringIO((tmp_path / "scores.csv").read_text())))
     assert (lines[0]["method"], float(lines[0]["value"])) == ("'" + AWKWARD, 18.75)
     assert lines[-1]["runs"] == "'=run_1 & 5%"
+
+
+@pytest.mark.parametrize(
+    ("summary", "mark", "has_score"),
+    [
+        ({"trained_on": 1}, "25% trained on", True),
+        ({"fingerprint": "print-of-countdown"}, "100% trained on", True),
+        ({"too_long": 1}, "25% too long", True),
+        ({"too_long": 3}, "75% too long", False),
+        ({"truncated": 24}, "75% cut off", True),
+        ({"timeouts": 1}, "3% timed out", True),
+        ({"timeouts": 4}, "12% timed out", False),
+        ({"timeouts": 4, "reward": "code", "truncated": 16, "trained_on": 0}, "", True),
+    ],
+)
+def test_a_doubtful_score_is_marked_or_withheld_in_its_cell_in_every_format(tmp_path, summary, mark, has_score):
+    write_eval(write_bare_run(tmp_path / "grpo"), [0, 0, 0, 1], 20, **summary)
+    write_eval(
+        write_bare_run(tmp_path / "od", "od"),
+        [0, 0, 0, 3],
+        20,
+        fingerprint=summary.get("fingerprint", "print-of-countdown_test"),
+    )
+    scores, differences = tables_of(tmp_path)
+    cell = scores.rows[0].cells[AVG]
+    assert (cell.mark, cell.text) == (mark, "3.1" if has_score else "no score")
+    for table in (scores, differences):
+        assert (table.rows[0].cells[AVG].value is not None) == has_score
+        for extension, render in FORMATS.items():
+            line = next(line for line in render(table).splitlines() if "GRPO" in line and "Difference" not in line)
+            assert (mark.replace("%", r"\%") if extension == "tex" else mark) in line
+
+
+def test_an_older_runs_overlap_is_read_from_its_warning_and_spares_the_first_weights(tmp_path):
+    evaluated(tmp_path / "run", {0: [1, 1], 20: [4, 4]})
+    message = "1 of the 2 problems of countdown_test are also in the training set, which inflates its scores"
+    write_lines(tmp_path / "run/warnings.jsonl", [{"step": 0, "message": message}])
+    assert [row.cells[AVG].mark for row in tables_of(tmp_path)[0].rows] == ["", "50% trained on"]
+
+
+def test_a_difference_names_the_seeds_that_either_side_lacks(tmp_path):
+    for method in ("grpo", "od"):
+        evaluated(tmp_path / f"{method}-done", {20: [4, 4]}, method)
+        evaluated(tmp_path / f"{method}-lost", {10: [0, 0]}, method, seed=1, state="failed")
+    _, differences = tables_of(tmp_path)
+    assert differences.rows[0].labels["seeds"] == "1 of 2"
+    assert all(f"{method}-lost (failed)" in " ".join(differences.notes) for method in ("grpo", "od"))
+    assert next(csv.DictReader(io.StringIO(FORMATS["csv"](differences))))["missing"] == "od-lost; grpo-lost"
+
+
+def test_the_base_model_has_one_row(tmp_path):
+    evaluated(tmp_path / "run", {0: [1, 1], 20: [4, 4]})
+    write_eval(tmp_path / "base", [1, 1])
+    write_eval(tmp_path / "base", [8, 8], benchmark="other")
+    rows = values(tables_of(tmp_path)[0])
+    assert list(rows) == ["Initial model", "GRPO"]
+    assert (rows["Initial model"][AVG], rows["Initial model"]["other", "avg@8"]) == pytest.approx((12.5, 100))
+
+
+def test_the_files_are_written_though_the_reader_has_gone(tmp_path, monkeypatch):
+    for method in ("grpo", "od"):
+        evaluated(tmp_path / method, {20: [1, 2]}, method)
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "w", buffering=1) as pipe:
+        monkeypatch.setattr(sys, "stdout", pipe)
+        assert main(["tables", str(tmp_path), "--out", str(tmp_path / "t")]) == 0
+    assert len(list((tmp_path / "t").iterdir())) == 6
 
 
 def test_with_no_path_the_committed_results_are_rendered(tmp_path, monkeypatch):
