@@ -144,7 +144,7 @@ def _as_in(config: Config, evaluation: Evaluation) -> Evaluation:
     """With the settings that `rft eval` would take from a run of `config`, for a model that is no run."""
     inherited = options_of(config)
     decided = ["samples", *PROTOCOLS[evaluation.protocol].sampling] if evaluation.protocol else []
-    for key in ["seed", *decided, *(["correct"] if evaluation.reward else [])]:
+    for key in ["seed", "own_warm_start", *decided, *(["correct"] if evaluation.reward else [])]:
         inherited.pop(key, None)
     label = evaluation.model_copy(update={"checkpoint": "last"}).folder_name
     return Evaluation(**merge(inherited, evaluation.model_dump(exclude_unset=True), {"label": label}))

@@ -23,18 +23,18 @@ def read(path):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory, tiny_model):
     folder = tmp_path_factory.mktemp("stages")
-    for name, numbers in {"a": range(12), "b": range(8, 20), "dev": range(30, 38), "test": range(40, 44)}.items():
+    for name, numbers in {"a": range(12), "b": range(8, 20), "watched": range(30, 38), "held": range(40, 44)}.items():
         write_problems(folder / f"{name}.jsonl", numbers)
     shutil.copy(ROOT / "tests/support/rewards.py", folder / "my_rewards.py")
     shutil.copytree(tiny_model, folder / "model")
-    test = {"data": [f"{folder}/test.jsonl"], "samples": 2, "label": "final"}
+    test = {"data": [f"{folder}/held.jsonl"], "samples": 2, "label": "final"}
     write_sweep(
         folder,
         str(folder / "model"),
         prepare={"mixed": {"data": [f"{folder}/a.jsonl", f"{folder}/b.jsonl"], "pass_rate": ["1/4", 1]}},
         set={
             "reward": f"{folder}/my_rewards.py:starts_odd",
-            "data": {"train": "mixed", "eval": [f"{folder}/dev.jsonl"], "instruction": "= ="},
+            "data": {"train": "mixed", "eval": [f"{folder}/watched.jsonl"], "instruction": "= ="},
             "eval.every": 1,
             "checkpoint.keep_optimizer": False,
         },
@@ -63,15 +63,15 @@ def test_the_run_trains_on_the_pooled_problems_within_the_pass_rates(folder):
 
 
 def test_the_untrained_model_is_prompted_and_sampled_as_the_run_is(folder):
-    untrained, trained = (read(folder / "out" / job / "evals/final/.test.settings.json") for job in JOBS[2:4])
+    untrained, trained = (read(folder / "out" / job / "evals/final/.held.settings.json") for job in JOBS[2:4])
     assert {key for key in trained if trained[key] != untrained[key]} == {"weights", "step"}
     assert [path.name for path in (folder / "out/untrained_model/evals").glob("[!.]*")] == ["final"]
 
 
 def test_the_best_checkpoint_is_evaluated_and_no_optimiser_state_is_left(folder):
     run = folder / "out/run_seed0"
-    best = max(read_metrics(run), key=lambda row: row["eval/dev/avg@8"])["step"]
-    assert [read(run / "evals" / label / "test.json")["step"] for label in ("final", "final-best")] == [4, best]
+    best = max(read_metrics(run), key=lambda row: row["eval/watched/avg@8"])["step"]
+    assert [read(run / "evals" / label / "held.json")["step"] for label in ("final", "final-best")] == [4, best]
     (metadata,) = run.glob("checkpoints/*/.metadata")
     assert b"exp_avg" not in metadata.read_bytes()
     assert (folder / "out/analysis/report.html").exists() and list(folder.glob("out/analysis/tables/*.tex"))
@@ -85,9 +85,9 @@ def test_the_same_command_again_redoes_nothing_and_says_first_what_it_drops(fold
 @pytest.mark.parametrize(
     ("name", "status", "cause"),
     [
-        ("dev.jsonl", 2, "accept_changes"),
+        ("watched.jsonl", 2, "accept_changes"),
         ("my_rewards.py", 2, "accept_changes"),
-        ("test.jsonl", 1, "holds results of test with other settings"),
+        ("held.jsonl", 1, "holds results of held with other settings"),
         ("a.jsonl", 1, "already holds other problems"),
     ],
 )
