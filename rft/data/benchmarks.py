@@ -19,7 +19,9 @@ class Layout:
     private: bool = False
     """Its makers ask that its questions stay out of anything that might be published."""
 
-    def problems(self, source: str, rows: Iterable[Row]) -> Iterator[tuple[str, Problem]]:
+    def convert_checked(self, rows: Iterable[Row], source: str) -> Iterator[tuple[str, Problem]]:
+        """For a user's copy, which may lack a column."""
+
         def checked(row: Row) -> Row:
             for column in self.columns:
                 if row.values.get(column) in (None, ""):

@@ -17,7 +17,8 @@ _SOLUTION_END = re.compile(r"(?:####|\nA:|\nAnswer:)\s*+([^\n#]++)\Z")
 _ANY_OF = re.compile(r'\{\s*"any_of"\s*:\s*\[')
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
-_RETYPED = re.compile(rf"\d\d?-{_MONTH}|{_MONTH}-\d\d|-?\d[.,]\d+E\+\d\d|\([\d.]+\)|[\d.]+-|#[A-Z/0]+[?!]|#N/A")
+# Dates, numbers of 12 digits or more, an accountant's negatives, and errors.
+_RETYPED = re.compile(rf"\d\d?-{_MONTH}|{_MONTH}-\d\d|-?\d[.,]\d+E\+(?!0|10)\d\d|\([\d.]+\)|[\d.]+-|#[A-Z/0]+[?!]|#N/A")
 _DECIMAL_COMMA = re.compile(r"-?(?:0|[1-9]\d{0,2}(?:\.\d{3})+),\d+")
 
 

@@ -45,13 +45,15 @@ def load_problems(
         reader.keep_columns = keep_columns
         return collect(source, source, reader.problems(registered_rows(source, [table])))
     if source in LAYOUTS:
-        return collect(source, source, LAYOUTS[source].problems(source, LAYOUTS[source].registered_rows()))
+        layout = LAYOUTS[source]
+        convert = layout.convert_checked if local_folder(source) else layout.convert
+        return collect(source, source, convert(layout.registered_rows(), source))
     if source in SPLITS:
         return _split(source, source, load_problems(SPLITS[source][0], keep_columns=keep_columns))
 
     name, path = _locate(source)
     if name in LAYOUTS:
-        return collect(name, source, LAYOUTS[name].problems(str(path), read_rows(path, LAYOUTS[name].columns)))
+        return collect(name, source, LAYOUTS[name].convert_checked(read_rows(path, LAYOUTS[name].columns), str(path)))
     reader = RowReader(str(path), prompt_column, answer_column, **options)
     data = collect(name, source, reader.problems(read_rows(path, reader.header_names)))
     data = replace(data, has_named=reader.has_named)

@@ -1,8 +1,7 @@
 """Turns completions into rewards."""
 
 from rft.reward.functions import load_problems_for
-from rft.reward.grader import Grader
 from rft.reward.rewards import Rewards
 from rft.reward.verdict import Completions, TrainerState, Verdict
 
-__all__ = ["Completions", "Grader", "Rewards", "TrainerState", "Verdict", "load_problems_for"]
+__all__ = ["Completions", "Rewards", "TrainerState", "Verdict", "load_problems_for"]

@@ -88,16 +88,6 @@ class Rewards:
     def __exit__(self, *exception: object) -> None:
         self._held.close()
 
-    def judge_alone(self) -> Self:
-        import copy
-
-        alone = copy.copy(self)
-        alone._weights, alone._specs, alone._itemised = {self.verifier: 1.0}, [self.verifier], False
-        alone._starts = {spec: start for spec, start in self._starts.items() if spec == self.verifier}
-        alone._batched = {spec: start for spec, start in self._batched.items() if spec == self.verifier}
-        alone._training = False
-        return alone
-
     def start(self, group: Completions) -> Started:
         """Begins what need not wait for the rest of the batch."""
         return Started(group, {spec: start(group) for spec, start in self._starts.items()})

@@ -221,7 +221,8 @@ def _compatible(text: str) -> str:
 
 
 def _character(character: str) -> str:
-    if greek := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(character, "")):
+    greek = re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(character, ""))
+    if greek:
         name = greek[2].lower().replace("lamda", "lambda")
         return f"\\{name if greek[1] == 'SMALL' else name.title()} "
     is_invisible = unicodedata.category(character) == "Cf"
@@ -241,9 +242,11 @@ def _brace_arguments(text: str) -> str:
         head, rest = text[: command.end()], text[command.end() :]
         for _ in range(2 if takes_two else 1):
             rest = rest.lstrip()
-            if rest.startswith(("{", "(")) and (end := _group_end(rest, 0)):
+            end = _group_end(rest, 0) if rest.startswith(("{", "(")) else None
+            argument = _ARGUMENT.match(rest)
+            if end:
                 head, rest = f"{head}{{{rest[1 : end - 1].strip()}}}", rest[end:]
-            elif argument := _ARGUMENT.match(rest):
+            elif argument:
                 end = 1 if takes_one_digit and rest[0].isdigit() else argument.end()
                 head, rest = f"{head}{{{rest[:end]}}}", rest[end:]
         text = head + rest

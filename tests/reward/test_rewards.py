@@ -16,8 +16,9 @@ from rft.data import Problem
 from rft.lab.model import lab_tokenizer
 from rft.plugins import load_plugin
 from rft.reward import Completions, Rewards, TrainerState
-from rft.sweep.checks import check_inputs
 from rft.sweep.expand import load_sweep
+from rft.sweep.inputs import check_inputs
+from rft.sweep.stages import plan
 
 SOURCE = """
 import asyncio
@@ -148,7 +149,7 @@ def test_a_set_without_answers_is_split_swept_evaluated_and_regraded(tiny_model,
     def check(rewards, data="train.jsonl"):
         sweep = {"set": {"model": tiny_model, "data.train": data}, "grid": {"reward": rewards}}
         (tmp_path / "sweep.yaml").write_text(json.dumps(sweep))
-        check_inputs(load_sweep(tmp_path / "sweep.yaml", tmp_path / "out", {}).runs)
+        check_inputs(plan(load_sweep(tmp_path / "sweep.yaml", tmp_path / "out", {})))
 
     check([["r.py:wanted", "r.py:short"], "r.py:wanted"])
     for arguments, cause in [

@@ -39,7 +39,8 @@ class Sandbox:
         """Refuses to exist where it cannot isolate a program."""
         self.limits = limits
         refusal = "generated code runs only in a sandbox, which needs Linux and bubblewrap 0.8 or later"
-        if (bwrap := shutil.which("bwrap")) is None:
+        bwrap = shutil.which("bwrap")
+        if bwrap is None:
             raise UserError(f"{refusal}, and there is no bwrap on PATH. On Debian: apt install bubblewrap")
         self._bwrap, self._filter = bwrap, one_process_filter()
         with _file() as errors:
@@ -102,7 +103,8 @@ def _visible() -> Iterator[tuple[str, str]]:
     """What a program can read, and where: the system, this Python, and NumPy, which contests provide."""
     for path in (*SYSTEM_PATHS, str(PYTHON_HOME)):
         yield path, path
-    if (numpy := importlib.util.find_spec("numpy")) and numpy.origin:
+    numpy = importlib.util.find_spec("numpy")
+    if numpy and numpy.origin:
         for name in ("numpy", "numpy.libs"):
             yield str(Path(numpy.origin).parent.with_name(name)), f"/packages/{name}"
 

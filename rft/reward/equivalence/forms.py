@@ -11,19 +11,29 @@ from typing import TypeVar
 
 import sympy
 
-from rft.reward.equivalence.intervals import AND, NAME, OR, RELATION, describes_a_set, intervals_of
+from rft.reward.equivalence.intervals import AND, OR, RELATION, describes_a_set, intervals_of
+from rft.reward.equivalence.parts import (
+    are_named_apart,
+    as_tuple,
+    by_name,
+    entries_of,
+    head_of,
+    is_name,
+    one_name_each,
+    parts_of,
+    same_name,
+    squeezed,
+)
 from rft.reward.equivalence.units import has_variables, has_words, is_word, quantity, separate_quantities, units_agree
 from rft.reward.equivalence.values import is_worked_out, same_relation, same_value, sampled_value, value_of
-from rft.reward.spelling import TEXT, bracketed, option_of, respell, split, unbraced
+from rft.reward.spelling import TEXT, option_of, respell, split, unbraced
 
 _SCIENTIFIC = re.compile(r"(?<=\d)[eE]\+?(-?\d+)")
-_MATRIX = re.compile(r"[(\[]? ?\\begin\{([pb]?matrix|array)\}(?:\{[lcr]+\})?((?:(?!\\begin).)*)\\end\{\1\} ?[)\]]?")
 _TIME = re.compile(r"([01]?\d|2[0-4])((?: ?: ?[0-5]\d){0,2}) ?(?:([ap])\.? ?m\.?|o'clock)?", re.I)
 _POINTS = re.compile(r"(?:\\(triangle|angle|overline) ?)?\{?((?:[A-Z](?:_\{?\d\}?|')? ?){2,})\}?")
 _CAPITALS = re.compile(r"(?<![\\a-zA-Z])[A-Z](?: ?[A-Z])*")
 _JOINED_NUMBERS = re.compile(r"\d+(?: ?- ?\d+)+|\d+/\d+/\d+")
 _PERCENT = frozenset({("%", 1)})
-_MOST_SIGNS = 4
 T = TypeVar("T")
 
 
@@ -45,15 +55,15 @@ def value_key(answer: str) -> str:
 
 def _key(text: str) -> str:
     text = unbraced(text)
-    parts = _parts(text)
+    parts = parts_of(text)
     if parts != [text]:
-        return ";".join(map(_key, _by_name(parts)) if _are_named_apart(parts) else sorted(map(_key, parts)))
-    entries = _entries(text)
+        return ";".join(map(_key, by_name(parts)) if are_named_apart(parts) else sorted(map(_key, parts)))
+    entries = entries_of(text)
     if entries:
         return entries[0] + ";".join(map(_key, entries[1]))
     _, value = _Comparison().named(text) or ("", text)
     is_formula = _names(value, value) is None
-    return (is_formula and sampled_value(quantity(value).value)) or _squeezed(value)
+    return (is_formula and sampled_value(quantity(value).value)) or squeezed(value)
 
 
 def _readings(answer: str) -> list[str]:
@@ -80,11 +90,12 @@ class _Comparison:
         gold, answer = unbraced(gold), unbraced(answer)
         if not gold or not answer:
             return False
-        if self.by_spelling and _squeezed(gold) == _squeezed(answer):
+        if self.by_spelling and squeezed(gold) == squeezed(answer):
             return True
         rules = self.options, self.intervals, self.lists, self.relations, self.tuples, self.times, self.ratios, _names
         for rule in rules:
-            if (verdict := rule(gold, answer)) is not None:
+            verdict = rule(gold, answer)
+            if verdict is not None:
                 return verdict
         return self.quantities(gold, answer)
 
@@ -102,7 +113,8 @@ class _Comparison:
     def intervals(self, gold: str, answer: str) -> bool | None:
         if not describes_a_set(gold) and not describes_a_set(answer):
             return None
-        if not (expected := intervals_of(gold)) or not (given := intervals_of(answer)):
+        expected, given = intervals_of(gold), intervals_of(answer)
+        if not expected or not given:
             return None
         if expected.variable and given.variable and expected.variable != given.variable:
             return None
@@ -110,17 +122,17 @@ class _Comparison:
 
     def lists(self, gold: str, answer: str) -> bool | None:
         """Order does not count, and repeats do. Parts with different names count in the order of the names."""
-        expected, given = _parts(gold), _parts(answer)
+        expected, given = parts_of(gold), parts_of(answer)
         if expected == [gold] and given == [answer]:
             return None
-        are_named_apart = _are_named_apart(expected) or _are_named_apart(given)
+        have_own_names = are_named_apart(expected) or are_named_apart(given)
         # Between values, `and` and `or` both make a list. Between conditions they differ.
         is_system = len(split(gold, AND)) > 1 and any("=" in part and not self.named(part) for part in expected)
-        are_conditions = are_named_apart or is_system or (describes_a_set(gold) and describes_a_set(answer))
+        are_conditions = have_own_names or is_system or (describes_a_set(gold) and describes_a_set(answer))
         if are_conditions and (len(split(gold, OR)) > 1) != (len(split(answer, OR)) > 1):
             return False
-        if are_named_apart:
-            expected, given = _unpacked(expected), _unpacked(given)
+        if have_own_names:
+            expected, given = one_name_each(expected), one_name_each(given)
         if len(expected) != len(given):
             # `x = \{1, 2\}` against `1, 2`, and `(1, 2)` against `x = 1, y = 2`.
             gold_named, named = self.named(gold), self.named(answer)
@@ -129,14 +141,14 @@ class _Comparison:
             if given == [answer] and named:
                 return self.same(gold, named[1])
             if expected == [gold] and len({*given}) == len(given) > 1 and all(self.same(gold, part) for part in given):
-                return not _are_named_apart(given)  # one value in several spellings
-            if given == [answer] and len({*expected}) > 1 and not _are_named_apart(expected):
+                return not are_named_apart(given)  # one value in several spellings
+            if given == [answer] and len({*expected}) > 1 and not are_named_apart(expected):
                 return all(self.same(expected[0], part) and self.same(part, answer) for part in expected)
             # A pair may lose its brackets, but two roots are not the interval between them.
-            is_ordered = expected == [gold] or _are_named_apart(expected)
-            return is_ordered and bool(self.tuples(_as_tuple(gold), _as_tuple(answer)))
-        if _are_named_apart(expected) and not _are_named_apart(given):
-            return all(map(self.same, _by_name(expected), given))
+            is_ordered = expected == [gold] or are_named_apart(expected)
+            return is_ordered and bool(self.tuples(as_tuple(gold), as_tuple(answer)))
+        if are_named_apart(expected) and not are_named_apart(given):
+            return all(map(self.same, by_name(expected), given))
         return _pair_off(expected, given, lambda *pair: _is_set(pair[0]) == _is_set(pair[1]) and self.same(*pair))
 
     def relations(self, gold: str, answer: str) -> bool | None:
@@ -147,20 +159,22 @@ class _Comparison:
         gold_name, gold_value = self.named(gold) or ("", gold)
         name, value = self.named(answer) or ("", answer)
         are_values = gold_value != gold or len(expected) == 1, value != answer or len(given) == 1
-        if all(are_values) and (not gold_name or not name or _same_name(gold_name, name)):
+        if all(are_values) and (not gold_name or not name or same_name(gold_name, name)):
             return self.same(gold_value, value)
         if len(expected) != len(given):
             return False
         # A condition on one variable is a question until it is solved.
-        if are_values[0] and (number := value_of(gold_value)) is not None and not number.free_symbols:
+        number = value_of(gold_value) if are_values[0] else None
+        if number is not None and not number.free_symbols:
             return False
-        if (region := intervals_of(gold)) and not intervals_of(answer) and not any(map(has_variables, region.pieces)):
+        region = intervals_of(gold)
+        if region and not intervals_of(answer) and not any(map(has_variables, region.pieces)):
             return False
         return _pair_off(_links(expected), _links(given), self._same_link)
 
     def tuples(self, gold: str, answer: str) -> bool | None:
         """Brackets count for two entries, which may be an interval. A vector may be a tuple."""
-        expected, given = _entries(gold), _entries(answer)
+        expected, given = entries_of(gold), entries_of(answer)
         if not expected or not given:
             return None
         shapes = {expected[0], given[0]}
@@ -224,14 +238,14 @@ class _Comparison:
         sides, signs = chain[::2], chain[1::2]
         if not signs or not {*signs} <= {"=", r"\in", r"\approx"}:
             return None
-        if signs == ["="] and _is_name(sides[1]) and not _is_name(sides[0]):
+        if signs == ["="] and is_name(sides[1]) and not is_name(sides[0]):
             sides.reverse()
-        name = sides[0] if _is_name(sides[0]) else ""
-        while len(sides) > 1 and _is_name(sides[0]):
+        name = sides[0] if is_name(sides[0]) else ""
+        while len(sides) > 1 and is_name(sides[0]):
             sides, signs = sides[1:], signs[1:]
         exact = sides[: signs.index(r"\approx") + 1] if r"\approx" in signs else sides
         value = value_of(exact[-1])
-        if value is not None and _head(name) in map(str, value.free_symbols):
+        if value is not None and head_of(name) in map(str, value.free_symbols):
             return None
         return (name, exact[-1]) if all(_Comparison().same(side, exact[-1]) for side in exact[:-1]) else None
 
@@ -244,7 +258,7 @@ def _names(gold: str, answer: str) -> bool | None:
     points = [_POINTS.fullmatch(text) for text in texts]
     if points[0] and points[1]:
         figures = {points[0][1], points[1][1]} - {None}
-        return len(figures) < 2 and _squeezed(points[0][2]) == _squeezed(points[1][2])
+        return len(figures) < 2 and squeezed(points[0][2]) == squeezed(points[1][2])
     if not all(re.fullmatch(r"[^\W\d_]+(?:[ '-]+[^\W\d_]+)*", text) for text in texts):
         return None
     if any(map(is_word, " ".join(texts).split())) or has_words(f"{gold} {answer}"):
@@ -252,101 +266,18 @@ def _names(gold: str, answer: str) -> bool | None:
     return texts[0] == texts[1] if any(points) or re.search(rf"{TEXT}\w\w", f"{gold} {answer}") else None
 
 
-def _squeezed(text: str) -> str:
-    return re.sub(r"(?<!\d) | (?!\d)", "", text.replace(TEXT, ""))
-
-
 def _pair_off(expected: Sequence[T], given: Sequence[T], same: Callable[[T, T], bool]) -> bool:
     unmatched = list(given)
     for part in expected if len(expected) == len(given) else ():
-        if (match := next((other for other in unmatched if same(part, other)), None)) is None:
+        match = next((other for other in unmatched if same(part, other)), None)
+        if match is None:
             return False
         unmatched.remove(match)
     return len(expected) == len(given)
 
 
-def _parts(text: str) -> list[str]:
-    r"""The members of a list or a set, with each `\pm` written out. Anything else is its own only part."""
-    if _MATRIX.fullmatch(text):
-        return [text]
-    if (group := bracketed(text)) and group[0] in (r"\{\}", "{}") and len(split(group[1], r"\|(?=.*[=<>\\])")) == 1:
-        return _members(group[1]) if group[1] else []
-    return _members(text)
-
-
-def _members(text: str) -> list[str]:
-    if len(rows := split(text, ";")[::2]) > 1:
-        return [_as_tuple(row) for row in rows]
-    return [signed for part in split(text, f"{AND}|{OR}|,")[::2] for signed in _each_sign(part)]
-
-
-def _each_sign(text: str) -> list[str]:
-    r"""Each `\pm` is free, unless a `\mp` ties them together."""
-    if r"\{" in text or text.count(r"\pm") > _MOST_SIGNS:
-        return [text]
-    if r"\mp" in text:
-        return [re.sub(r"\\mp ?", b, re.sub(r"\\pm(?![a-z]) ?", a, text)) for a, b in ("+-", "-+")]
-    if not (sign := re.search(r"\\pm(?![a-z]) ?", text)):
-        return [text]
-    head, tail = text[: sign.start()], text[sign.end() :]
-    plus = "+" if re.search(r"[\w)}!] ?$", head) else ""
-    return [*_each_sign(head + plus + tail), *_each_sign(f"{head}-{tail}")]
-
-
-def _as_tuple(text: str) -> str:
-    parts = split(text, f"{AND}|,")[::2]
-    return f"({', '.join(_by_name(parts) if _are_named_apart(parts) else parts)})" if len(parts) > 1 else text
-
-
-def _entries(text: str) -> tuple[str, list[str]] | None:
-    """The shape and the entries of a tuple, an interval or a matrix."""
-    if matrix := _MATRIX.fullmatch(text):
-        rows = [row.split("&") for row in matrix[2].split(r"\\") if row.strip()]
-        shape = "row" if len(rows) == 1 else "column" if len(rows[0]) == 1 else str([*map(len, rows)])
-        return shape, [entry.strip() for row in rows for entry in row]
-    if (group := bracketed(text)) and len(entries := split(group[1], "[,;]")[::2]) > 1:
-        return "()" if group[0] == "[]" and len(entries) > 2 else group[0], entries
-    return None
-
-
-def _is_name(text: str) -> bool:
-    entries = _entries(text)
-    return all(NAME.fullmatch(entry) for entry in (entries[1] if entries else [text]))
-
-
-def _head(name: str) -> str:
-    """`f` of `f(x)`, but all of `f(2)`."""
-    return re.sub(r"(?<=\w)\([a-z]\)$|[\\{}]", "", _squeezed(name))
-
-
-def _same_name(one: str, other: str) -> bool:
-    """`y'` is `dy/dx`, and also `dy/dt`."""
-    heads = [re.sub(r"^frac|/", "", _head(name)) for name in (one, other)]
-    primed = [re.sub(r"^d(\w)d\w$", r"\1'", head) for head in heads]
-    return heads[0] in (heads[1], primed[1]) or primed[0] == heads[1]
-
-
-def _are_named_apart(parts: Sequence[str]) -> bool:
-    """As in `x = 1, y = 2`. The roots in `x_1 = 1, x_2 = 2` have one name."""
-    chains = [split(part, "=") for part in parts]
-    names = {_head(chain[0]).partition("_")[0] for chain in chains if len(chain) > 1 and _is_name(chain[0])}
-    return len(names) == len(parts) > 1
-
-
-def _unpacked(parts: list[str]) -> list[str]:
-    """`(y, x) = (1, 2)` is `y = 1` and `x = 2`."""
-    sides = [_entries(side) for side in split(parts[0], "=")[::2]] if len(parts) == 1 else []
-    if len(sides) != 2 or not sides[0] or not sides[1] or len(sides[0][1]) != len(sides[1][1]):
-        return parts
-    return [f"{name} = {value}" for name, value in zip(sides[0][1], sides[1][1], strict=True)]
-
-
 def _is_set(text: str) -> bool:
     return text.startswith(r"\{")
-
-
-def _by_name(parts: Sequence[str]) -> list[str]:
-    return sorted(parts, key=_head)
 
 
 def _links(chain: list[str]) -> list[list[str]]:
@@ -358,7 +289,8 @@ def _links(chain: list[str]) -> list[list[str]]:
 
 def _time(text: str) -> tuple[int, str, str] | None:
     """The hour, the minutes and seconds, and `a`, `p` or nothing."""
-    if not (time := _TIME.fullmatch(text.replace(TEXT, ""))):
+    time = _TIME.fullmatch(text.replace(TEXT, ""))
+    if not time:
         return None
     return int(time[1]), time[2].replace(" ", "").removesuffix(":00").removesuffix(":00"), (time[3] or "").lower()
 

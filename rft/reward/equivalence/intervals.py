@@ -53,7 +53,8 @@ class _Reader:
     def read(self, text: str) -> Any:
         text = unbraced(text)
         for separator, combine in [(OR, sympy.Union), ("[,;]", self._listed), (AND, sympy.Intersection)]:
-            if len(parts := split(text, separator)[::2]) > 1:
+            parts = split(text, separator)[::2]
+            if len(parts) > 1:
                 is_list = separator == AND and len(split(text, RELATION)) == 1
                 return (sympy.Union if is_list else combine)(*map(self.read, parts))
         name, *condition = split(text, r"=|\\(?:in|notin)(?![a-zA-Z])")
@@ -65,9 +66,11 @@ class _Reader:
             (r"\\cap", sympy.Intersection),
             (r"\\setminus|-(?= ?\\\{)", lambda *sets: functools.reduce(sympy.Complement, sets)),
         ]:
-            if len(parts := split(text, separator)[::2]) > 1:
+            parts = split(text, separator)[::2]
+            if len(parts) > 1:
                 return combine(*map(self.read, parts))
-        if len(chain := split(text, RELATION)) > 1:
+        chain = split(text, RELATION)
+        if len(chain) > 1:
             return self._inequality(chain)
         if re.fullmatch(r"\\mathbb ?\{?R\}?", text):
             return sympy.Interval(-sympy.oo, sympy.oo)
@@ -107,7 +110,9 @@ class _Reader:
         above = sympy.Interval(end, sympy.oo, left_open=sign != r"\ge")
         if sign not in (*_MIRRORED, r"\ne"):
             raise ValueError("not an inequality")
-        return below | above if sign == r"\ne" else below if sign in ("<", r"\le") else above
+        if sign == r"\ne":
+            return below | above
+        return below if sign in ("<", r"\le") else above
 
     def _literal(self, text: str) -> Any:
         brackets, inside = bracketed(text) or ("", text)

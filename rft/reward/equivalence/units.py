@@ -37,15 +37,18 @@ class Quantity(NamedTuple):
 
 def quantity(text: str) -> Quantity:
     """The unit is the longest ending that holds nothing but words, so no number is ever dropped with it."""
-    if numeral := _BASE.fullmatch(text):
+    numeral = _BASE.fullmatch(text)
+    if numeral:
         return Quantity(numeral[1], frozenset({("base", int(numeral[2]))}))
-    if money := _CURRENCY.fullmatch(text):
+    money = _CURRENCY.fullmatch(text)
+    if money:
         value, unit = quantity(money[1] + money[3])
         return Quantity(value, unit | {(_SYMBOLS[money[2]], 1)})
     for start in _START.finditer(text):
         value, ending = text[: start.start()], text[start.start() :]
         is_whole = re.search(r"[\w)}!|]$", value) and value.count("(") == value.count(")")
-        if is_whole and re.search(r"\d|\\pi", value) and (found := _unit(value, ending)) is not None:
+        found = _unit(value, ending) if is_whole and re.search(r"\d|\\pi", value) else None
+        if found is not None:
             return Quantity(value, found)
     return Quantity(text)
 

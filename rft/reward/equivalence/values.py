@@ -172,7 +172,8 @@ def _as_factors(letters: re.Match[str]) -> str:
 
 def _is_numeral(text: str) -> bool:
     """A decimal, or a fraction in its lowest terms."""
-    if fraction := _FRACTION.fullmatch(text):
+    fraction = _FRACTION.fullmatch(text)
+    if fraction:
         top, bottom = (int(group) for group in fraction.groups() if group)
         return bottom > 1 and math.gcd(top, bottom) == 1
     return bool(_DECIMAL.fullmatch(text))
