@@ -91,6 +91,7 @@ class EvalSet:
         correct = Counter(row["problem"] for row in rows if row["status"] == "correct")
         rewards = [row["reward"] for row in rows if row["reward"] is not None]
         is_shaped = not self.options.correct and not set(rewards) <= {0, 1}
+        undecided = len(rows) - len(rewards) + statuses["timeout"] + (statuses["error"] if self.reward == "math" else 0)
         return {
             "format": FORMAT,
             "benchmark": self.name,
@@ -106,7 +107,7 @@ class EvalSet:
             "reward": self.reward,
             "shaped_reward": self.reward if is_shaped else None,
             "mean_reward": fmean(rewards or [0.0]),
-            "timeouts": statuses["timeout"] + (statuses["error"] if self.reward == "math" else 0),
+            "timeouts": undecided,
             "no_answer": statuses["no_answer"],
             "truncated": sum(row["truncated"] for row in rows),
             "too_long": len(self.problems) - len(rows) // self.options.samples,

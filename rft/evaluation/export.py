@@ -7,12 +7,13 @@ import torch
 
 from rft.config import ComputeSettings
 from rft.distributed import Ranks
+from rft.evaluation.store import read_json
 from rft.evaluation.subject import Weights
-from rft.files import new_folder
+from rft.files import new_folder, write_json
 from rft.policy import Policy, TextCodec, declare_stops, load_policy, resolve_model, save_model
 from rft.run.checkpoints import load_checkpoint
 from rft.run.stored import check_base_model
-from rft.weights import weights_id
+from rft.weights import MERGED_MARK, weights_id
 
 
 def base_of(weights: Weights) -> str:
@@ -43,4 +44,7 @@ def export(weights: Weights, folder: Path) -> None:
         return
     with new_folder(folder) as scratch:
         shutil.copytree(weights.folder, scratch, dirs_exist_ok=True)
-        declare_stops(scratch)  # earlier releases left some out
+        # Earlier releases left out some stop tokens, and the mark that has merged adapters rounded without bias.
+        declare_stops(scratch)
+        if weights.config.lora.rank:
+            write_json(scratch / "config.json", read_json(scratch / "config.json") | {MERGED_MARK: True})

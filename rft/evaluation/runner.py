@@ -47,8 +47,8 @@ def evaluate(subject: Subject, evalsets: list[EvalSet], folder: Path, regrade: b
             ranks.on_leader(partial(store.check, regrade))
 
         # Merged into their base and rounded to bf16, adapters lose most of what they learned.
-        has_adapters = weights and weights.config.lora.rank and weights.checkpoint.is_dir()
-        keep_adapters = has_adapters and uses_bf16(options.compute, ranks.device)
+        would_round = weights and weights.config.lora.rank and uses_bf16(options.compute, ranks.device)
+        keep_adapters = weights and would_round and weights.checkpoint.is_dir()
         if weights and (weights.is_checkpoint or keep_adapters):
             source = ranks.on_leader(partial(base_of, weights))
         codec = TextCodec(source, options.chat, options.system, options.template_kwargs)
@@ -61,7 +61,7 @@ def evaluate(subject: Subject, evalsets: list[EvalSet], folder: Path, regrade: b
             model, policy = source, None
             if weights and keep_adapters:
                 policy = load_trained(weights, source, options.compute, ranks, longest)
-            elif weights and weights.is_checkpoint:
+            elif weights and (weights.is_checkpoint or would_round):
                 # Beside the results, where every node can read it, and under a name that the first set's lock covers.
                 model = str(folder.resolve() / f".{evalsets[0].name}.weights")
                 if ranks.leader:

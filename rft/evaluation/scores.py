@@ -39,7 +39,7 @@ def withheld(summary: Summary) -> str | None:
     if reward := summary.get("shaped_reward"):
         return f"{reward} gives values other than 0 and 1. Name the reward that decides right and wrong as `correct`"
     if shares["timed out"] > 0.05:
-        return f"the grader gave up on {shares['timed out']:.0%} of the responses. Raise grader.timeout"
+        return f"the grader gave up on {shares['timed out']:.0%} of the responses. For maths, raise grader.timeout"
     if shares["too long"] > 0.5:
         return f"{shares['too long']:.0%} of the prompts do not fit the model's context. Lower max_new_tokens"
     return None

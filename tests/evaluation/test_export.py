@@ -12,6 +12,7 @@ from tiny import read_weights, save_tiny_model, tiny_config
 from analysis.runs import load_runs
 from rft import train
 from rft.cli import main
+from rft.weights import MERGED_MARK
 
 
 @pytest.fixture(scope="module", params=[0, 2], ids=["full", "lora"])
@@ -68,12 +69,15 @@ def test_adapters_are_evaluated_in_bf16_as_they_were_trained_and_only_on_their_b
     assert not (tmp_path / "new").exists()
 
 
-def test_a_stored_model_is_exported_with_its_tokenizers_eos(runs, tmp_path):
+def test_a_stored_model_is_exported_with_what_earlier_releases_left_out(runs, tmp_path):
     run = shutil.copytree(runs[1], tmp_path / "run")
     (run / "model/generation_config.json").write_text("{}")
+    config = json.loads((run / "model/config.json").read_text())
+    (run / "model/config.json").write_text(json.dumps({key: config[key] for key in config if key != MERGED_MARK}))
     assert main(["export", str(run), str(tmp_path / "new")]) == 0
     eos = transformers.AutoTokenizer.from_pretrained(run / "model").eos_token_id
     assert transformers.GenerationConfig.from_pretrained(tmp_path / "new").eos_token_id == [eos]
+    assert json.loads((tmp_path / "new/config.json").read_text()) == config
 
 
 def test_a_mistake_is_named_and_nothing_is_overwritten(runs, tiny_model, tmp_path, capsys):

@@ -21,7 +21,7 @@ def in_folder(tmp_path, monkeypatch):
 
 
 def test_training_is_strict_its_evaluations_are_not_and_overlap_is_marked(tmp_path, capsys):
-    model = save_forced_model(tmp_path / "model", [(r"\boxed{2+3}", r"\boxed{7}")])
+    model = save_forced_model(tmp_path / "model", [*"abcdefgh", (r"\boxed{2+3}", r"\boxed{7}")])
     settings = {"steps": 1, "reward": "math", "data": {"train": "seen.csv", "eval": "mixed.csv"}, "optim.lr": 0}
     (row,) = read_metrics(train(tiny_config(model, "run", settings, {"eval.samples": 5})).folder)
     summary = json.loads((tmp_path / "run/evals/step-000001/mixed.json").read_text())
@@ -58,6 +58,24 @@ def test_many_timeouts_give_no_score(tmp_path, capsys):
     _, line, note = capsys.readouterr().out.splitlines()
     assert line.split()[3] == "-*"
     assert "the grader gave up on 50% of the responses" in note
+
+
+def test_responses_that_a_reward_leaves_undecided_give_no_score(tmp_path, capsys):
+    (tmp_path / "shy.py").write_text("def f(completions, **columns):\n    return [1.0, None]\n")
+    (tmp_path / "two.csv").write_text("problem,response\nA,a\nB,b\n")
+    assert main(["grade", "two.csv", "--reward", "shy.py:f", "--out", "."]) == 0
+    assert "the grader gave up on 50% of the responses" in capsys.readouterr().out
+
+
+def test_scores_reach_the_runs_wandb_mirror(tiny_model, tmp_path, monkeypatch):
+    wandb = pytest.importorskip("wandb")
+    monkeypatch.setenv("WANDB_CACHE_DIR", str(tmp_path))
+    train(tiny_config(tiny_model, "run", {"steps": 1, "reward": "countdown"}))
+    config = tmp_path / "run/config.yaml"
+    config.write_text(config.read_text().replace("project: null", "project: tests"))
+    assert main(["eval", "run", "--data", "countdown_test", "--limit", "2"]) == 0
+    wandb.teardown()
+    assert b"eval/default/countdown_test_first2/avg@8" in next(tmp_path.glob("run/wandb/*/*.wandb")).read_bytes()
 
 
 def test_analysis_marks_and_withholds_the_same_scores(tmp_path):
