@@ -7,8 +7,6 @@ GSM8K ?= gsm8k_train
 RUNS := runs/lab_sweeps
 PROBE_entropy_dynamics := first_order $(RUNS)/entropy_dynamics.first_order --gsm8k $(GSM8K) \
 	&& $(BIN)/python -m experiments.entropy_dynamics.shares $(RUNS)
-PROBE_flexible_control := threshold_effect $(RUNS)/flexible_control.threshold_effect \
-	&& $(BIN)/python -m experiments.flexible_control.schedule_effect $(RUNS)/flexible_control.schedule_effect
 PROBE_benchmarks := evaluate $(RUNS) --files $(BENCHMARK_FILES)
 
 .PHONY: demo figures tables reproduce test lint install check-install wheels

@@ -1,4 +1,4 @@
-"""Archives the lab's finished sweeps into `experiments/EXPERIMENT/results/SWEEP.runs.parquet`.
+"""Archives the finished sweeps on the toy tasks into `experiments/EXPERIMENT/results/SWEEP.runs.parquet`.
 
 python -m experiments.collect RUNS [EXPERIMENT[/SWEEP] ...]
 """
@@ -42,7 +42,7 @@ def what_to_keep(sweep: str) -> dict[str, Any]:
     return next(rule for pattern, rule in rules.items() if fnmatchcase(sweep, pattern))
 
 
-def packed(folder: Path, keys: Sequence[str] = ("*",), every: int = 1, all_counts: bool = False) -> ArchivedRun:
+def archived(folder: Path, keys: Sequence[str] = ("*",), every: int = 1, all_counts: bool = False) -> ArchivedRun:
     """Without this machine's paths. kept.yaml explains the options."""
     (run,) = load_runs([folder])
     # A model that was only evaluated has no config.
@@ -72,7 +72,7 @@ def collect(name: str, runs: Path, experiments: Path = EXPERIMENTS) -> None:
             raise UserError(f"{run} {fault}. `make reproduce EXPERIMENTS={experiment}` trains it")
     for sweep, folders in found.items():
         kept, archive = what_to_keep(f"{experiment}/{sweep}"), experiments / experiment / "results" / (sweep + SUFFIX)
-        write_archive(archive, [packed(folder, **kept) for folder in sorted(folders)])
+        write_archive(archive, [archived(folder, **kept) for folder in sorted(folders)])
         print(archive)
 
 

@@ -6,13 +6,12 @@
 # Probes have few rows, and keys of their own.
 "*/first_order": {keys: ["*"]}
 "*/shares": {keys: [entropy, reward, dropped_frac, ledger/measured, ledger/probes/*, spearman/*, top_share/*, redone/*, eval/*]}
-"*/threshold_effect": {keys: ["*"]}
-"*/schedule_effect": {keys: [entropy, change/*]}
 
-# Searches for settings. The tables of the first three average entropy over every step.
+# Searches for settings. The tables of the first four average entropy over every step.
 entropic/gains: &search {keys: [entropy, control/target, eval/*]}
 entrop*/tuning: *search
 flexible_control/tuning: *search
+flexible_control/shapes_tuning: {keys: [entropy, reward, clip_frac]}
 "*/*tuning*": &thinned {keys: [entropy, reward, control/target, control/floor, control/alpha, eval/*], every: 10}
 control/smollm2*: {keys: [entropy, reward, control/*, eval/*]}
 control/why: {keys: ["*"]}

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from rft import Config, load_config
+from rft.api import open_trainer
 from rft.run.folder import RunFolder
-from rft.training.build import load_data, open_trainer
+from rft.training.build import load_data
 from rft.training.trainer import Trainer
 
 Probe = Callable[[Trainer], Iterable[dict[str, float]]]
@@ -14,7 +15,13 @@ Probe = Callable[[Trainer], Iterable[dict[str, float]]]
 
 def record(probe: Probe, out: Path, source: str | None, *layers: Any) -> None:
     """Runs `probe` on one thread, unless `out` holds its finished result. It gives a row for each step."""
-    defaults = {"out": str(out), "data.eval": [], "ledger.every": 1, "compute": {"device": "cpu", "threads": 1}}
+    defaults = {
+        "out": str(out),
+        "own_warm_start": False,
+        "data.eval": [],
+        "ledger": {"every": 1, "own_batch": True},
+        "compute": {"device": "cpu", "threads": 1},
+    }
     config: Config = load_config(source, defaults, *layers)
     folder = RunFolder(config)
     with folder.claim(follows_schedule=True):

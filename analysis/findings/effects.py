@@ -1,20 +1,25 @@
 """What the claims measure. Each effect is paired by seed, and has a 95% interval."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pandas as pd
 
 from analysis.arms import Arm
-from analysis.findings.claims import PERCENT, POINTS, Effect, Unit
-from analysis.results import Result, final_result
-from analysis.runs import Evaluation, Run
+from analysis.evaluations import Evaluation
+from analysis.findings.claims import PERCENT, POINTS, Effect, Noise, Unit
+from analysis.results import final_result
+from analysis.runs import Run
+from analysis.scores import Result
 from analysis.stats import Estimate, difference, mean_of_seeds, pass_at_k
 
 Span = tuple[float, float]
 """A part of a run, in fractions of its steps."""
 Measure = Callable[[Run], float]
+Score = Callable[[Result], np.ndarray]
+"""Seeds by problems."""
 
 WHOLE, SECOND_HALF, END = (0.0, 1.0), (0.5, 1.0), (0.8, 1.0)
 TRACKING_WINDOW = 10
@@ -22,7 +27,8 @@ TRACKING_WINDOW = 10
 
 def steps_of(arm: Arm, span: Span) -> slice:
     steps = arm.settings["steps"]
-    return slice(round(span[0] * steps) + 1, round(span[1] * steps))
+    last = max(round(span[1] * steps), 1)
+    return slice(min(round(span[0] * steps) + 1, last), last)
 
 
 def mean(key: str, steps: slice) -> Measure:
@@ -30,7 +36,8 @@ def mean(key: str, steps: slice) -> Measure:
 
 
 def level(arm: Arm, measure: Measure, unit: Unit = PERCENT) -> Effect:
-    return Effect(mean_of_seeds([measure(run) for run in arm.runs]), unit)
+    values = [measure(run) for run in arm.runs]
+    return Effect(mean_of_seeds(values), unit, Noise(len(values), pd.Series(values).std()))
 
 
 def gap(arm: Arm, other: Arm, measure: Measure, unit: Unit = POINTS) -> Effect:
@@ -40,8 +47,10 @@ def gap(arm: Arm, other: Arm, measure: Measure, unit: Unit = POINTS) -> Effect:
 
 def ratio(arm: Arm, numerator: Measure, denominator: Measure) -> Effect:
     """The geometric mean of the seeds' ratios, as a change in percent."""
-    logarithm = mean_of_seeds([np.log(numerator(run) / denominator(run)) for run in arm.runs])
-    return Effect(Estimate(*np.expm1([logarithm.mean, logarithm.low, logarithm.high])), PERCENT)
+    pairs = [(numerator(run), denominator(run)) for run in arm.runs]
+    logarithms = [math.log(top / bottom) if top > 0 and bottom > 0 else math.nan for top, bottom in pairs]
+    change = Estimate(*np.expm1(astuple(mean_of_seeds(logarithms))))
+    return Effect(change, PERCENT, Noise(len(pairs), pd.Series(logarithms).std(), logarithmic=True))
 
 
 def against(arm: Arm, other: Arm, key: str = "entropy", span: Span = END) -> Effect:
@@ -57,7 +66,7 @@ def since_start(arm: Arm, span: Span = END, span_of: Arm | None = None) -> Effec
 
 def tracking_error(metrics: pd.DataFrame, steps: slice) -> float:
     """The mean relative distance between the 10-step means of entropy and of its target."""
-    smooth = metrics[["entropy", "control/target"]].rolling(TRACKING_WINDOW).mean().loc[steps]
+    smooth = metrics.reindex(columns=["entropy", "control/target"]).rolling(TRACKING_WINDOW).mean().loc[steps]
     return float((smooth["entropy"] / smooth["control/target"] - 1).abs().mean())
 
 
@@ -65,21 +74,57 @@ def off_target(arm: Arm, span: Span = SECOND_HALF) -> Effect:
     return level(arm, lambda run: tracking_error(run.metrics, steps_of(arm, span)))
 
 
-def score_gap(arm: Arm, other: Arm, score: Callable[[Result], np.ndarray]) -> Effect:
-    """Paired by problem too, on the seeds of `arm`."""
+def avg_scores(result: Result) -> np.ndarray:
+    return result.scores(1)
+
+
+def pass_scores(result: Result) -> np.ndarray:
+    return result.scores(result.eval_set.samples)
+
+
+def as_one_set(scores: Sequence[np.ndarray]) -> np.ndarray:
+    """Several sets' scores, seeds by problems, rescaled into one whose mean is the mean of the sets' means.
+
+    Each set is centred first: which sets there are is fixed, so their differences are no source of error.
+    """
+    problems = sum(matrix.shape[1] for matrix in scores)
+    centred = [(matrix - matrix.mean()) * problems / (len(scores) * matrix.shape[1]) for matrix in scores]
+    return np.hstack(centred) + np.mean([matrix.mean() for matrix in scores])
+
+
+def gain(pairs: Sequence[tuple[Result, Result]], score: Score) -> Effect:
+    """The first of a pair minus the second, averaged over the pairs' sets. All have the same seeds, in one order."""
+    if any(ours.eval_set != theirs.eval_set for ours, theirs in pairs):
+        raise ValueError("results on other problems, or sampled otherwise, cannot be paired")
+    results = [result for pair in pairs for result in pair]
+    if withheld := [result.withheld for result in results if result.withheld]:
+        return Effect(Estimate(math.nan, math.nan, math.nan), POINTS, doubts=withheld[:1])
+    ours, theirs = (as_one_set([score(result) for result in side]) for side in zip(*pairs, strict=True))
+    marks = list(dict.fromkeys(mark for result in results for mark in result.marks))
+    return Effect(difference(ours, theirs, same_seeds=True), POINTS, _noise(ours - theirs), marks)
+
+
+def _noise(differences: np.ndarray) -> Noise:
+    """Two seeds' differences on a problem covary by as much as the problem itself adds to the variance."""
+    seeds, problems = differences.shape
+    if min(seeds, problems) < 2:
+        return Noise(seeds, math.nan)
+    of_problems = np.cov(differences)[~np.eye(seeds, dtype=bool)].mean()
+    return Noise(seeds, differences.mean(axis=1).std(ddof=1), 1.96 * math.sqrt(max(of_problems, 0) / problems))
+
+
+def score_gap(arm: Arm, other: Arm, score: Score) -> Effect:
+    """On their one held-out set, and on the seeds of `arm`."""
     paired = Arm(other.label, other.settings, [same_seed(other, run) for run in arm.runs])
-    ours, theirs = final_result(arm), final_result(paired)
-    if ours.eval_set != theirs.eval_set:
-        raise ValueError(f"{arm.label} and {other.label} were evaluated differently")
-    return Effect(difference(score(ours), score(theirs), same_seeds=True), POINTS)
+    return gain([(final_result(arm), final_result(paired))], score)
 
 
 def avg_gap(arm: Arm, other: Arm) -> Effect:
-    return score_gap(arm, other, lambda result: result.scores(1))
+    return score_gap(arm, other, avg_scores)
 
 
 def pass_gap(arm: Arm, other: Arm) -> Effect:
-    return score_gap(arm, other, lambda result: result.scores(result.eval_set.samples))
+    return score_gap(arm, other, pass_scores)
 
 
 def tuning_score(evaluation: Evaluation) -> float:

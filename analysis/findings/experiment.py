@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from analysis.arms import Arm, group_arms
+from analysis.cells import Table
+from analysis.errors import UserError
 from analysis.findings.claims import Claim
-from analysis.runs import Run, UserError, load_runs
-from analysis.tables import Table
+from analysis.runs import Run, load_runs
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+EXPERIMENTS = Path(__file__).parents[2] / "experiments"
+"""Only a checkout has it."""
 SCRIPT = "findings.py"
 
 
@@ -24,24 +27,34 @@ class Findings:
     claims: Sequence[Claim]
     tables: Sequence[Table] = ()
     figures: dict[str, Callable[[], "Figure"]] = field(default_factory=dict)
-    """By the stem of their files."""
+    """By their files' name, without the extension."""
     title: str = ""
+    blocks: dict[str, str] = field(default_factory=dict)
+    """Further Markdown for its pages."""
 
     @staticmethod
     def join(title: str, parts: Sequence["Findings"]) -> "Findings":
         claims = [claim for part in parts for claim in part.claims]
         tables = [table for part in parts for table in part.tables]
-        return Findings(claims, tables, {name: draw for part in parts for name, draw in part.figures.items()}, title)
+        figures = {name: draw for part in parts for name, draw in part.figures.items()}
+        blocks = {name: text for part in parts for name, text in part.blocks.items()}
+        return Findings(claims, tables, figures, title, blocks)
+
+
+def by_name(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    """By the names that their sweeps gave them, without the seed."""
+    named = defaultdict(list)
+    for run in runs:
+        named[re.sub(r"_seed\d+$", "", run.name)].append(run)
+    return dict(named)
 
 
 class Results:
-    """An experiment's runs, by the names that its sweeps gave them, without the seed."""
+    """An experiment's committed runs."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.runs: dict[str, list[Run]] = defaultdict(list)
-        for run in load_runs([folder]):
-            self.runs[re.sub(r"_seed\d+$", "", run.name)].append(run)
+        self.runs = by_name(load_runs([folder]))
 
     def arm(self, name: str, label: str | None = None) -> Arm:
         runs = self.runs.get(name, [])

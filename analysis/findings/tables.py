@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from analysis.arms import Arm
+from analysis.cells import Cell, Column, Row, Table, estimate_cell, interval_note
 from analysis.findings.effects import END, avg_gap, mean, pass_gap, steps_of
 from analysis.results import describe, final_result, select
-from analysis.tables import Cell, Column, Row, Table, estimate_cell, interval_note
 
 
 def score_table(name: str, title: str, baseline: Arm, others: Sequence[Arm]) -> Table:

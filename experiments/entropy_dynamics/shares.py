@@ -1,4 +1,4 @@
-"""Exact shares of the change of entropy: whether the books close, how the papers' statistics rank tokens against them,
+"""Exact shares of the change of entropy: whether they add up, how the papers' statistics rank tokens against them,
 and what a filter on them does.
 
 python -m experiments.entropy_dynamics.shares RUNS [labs smollm2 tuning filter] [--seeds 0 1 2]
@@ -17,11 +17,11 @@ from torch import Tensor
 
 from experiments.probing import bookmark, record
 from rft.errors import one_of
-from rft.methods.control.actuators import entropy_penalty
+from rft.instruments import Attribution, Probes
+from rft.instruments.forward_mode import score_slopes
+from rft.instruments.lookahead import Lookahead
 from rft.methods.selecting import covariance, top_tokens
-from rft.training.forward_mode import score_slopes
-from rft.training.lookahead import Lookahead
-from rft.training.sensitivity import Sensitivity
+from rft.policy import Response
 from rft.training.trainer import Step, Trainer
 from rft.training.update import Batch, Updater
 
@@ -50,12 +50,11 @@ class Dropping(Updater):
         return super().update(replace(batch, selection=new), *observe)
 
 
-def rankings(step: Step) -> dict[str, Tensor]:
+def rankings(step: Step, exact: Tensor) -> dict[str, Tensor]:
     """Each measure's prediction of a token's effect on entropy, up to a positive factor."""
     rollout, advantage = step.batch.rollout, step.batch.selection.plan.advantage
-    assert step.shares
     return {
-        "exact": step.shares.tokens,
+        "exact": exact,
         "s_centred": -advantage * rollout.s_centred,
         "s_star": -advantage * rollout.s_star,
         "covariance": -covariance(rollout.logp, advantage),
@@ -63,28 +62,31 @@ def rankings(step: Step) -> dict[str, Tensor]:
     }
 
 
-def books(trainer: Trainer, steps: int = 100, redo_every: int = REDO_EVERY) -> Iterator[Row]:
+def attributed(trainer: Trainer, steps: int = 100, redo_every: int = REDO_EVERY) -> Iterator[Row]:
     """GRPO's first steps, with each ranking's agreement with the exact shares among the tokens that train."""
     for number in range(1, steps + 1):
         go_back = bookmark(trainer) if redo_every and number % redo_every == 0 else None
         step = trainer.step(number)
         row, trains = dict(step.metrics), step.batch.selection.plan.advantage != 0
         if trains.any():
-            ranked = rankings(step)
+            shares = trainer.observer(Attribution).shares
+            assert shares
+            ranked = rankings(step, shares.tokens)
             tops = {name: top_tokens(-values, TOP, among=trains) for name, values in ranked.items()}
             for name, values in ranked.items():
                 row[f"spearman/{name}"] = spearmanr(values[trains], ranked["exact"][trains]).statistic
                 row[f"top_share/{name}"] = ranked["exact"][tops[name]].sum().item()
             if go_back:
-                row |= _redone(trainer, step, tops, go_back)
+                row |= _redone(trainer, number, shares.before.responses, tops, go_back)
         yield row
 
 
-def _redone(trainer: Trainer, step: Step, tops: dict[str, Tensor], go_back: Callable[[], None]) -> Row:
+def _redone(
+    trainer: Trainer, number: int, responses: list[Response], tops: dict[str, Tensor], go_back: Callable[[], None]
+) -> Row:
     """How much higher the probes' entropy ends, once momentum has run out, if the step is taken without each set."""
-    assert trainer.probes and step.shares
-    probes, responses, go_on = trainer.probes, step.shares.before.responses, bookmark(trainer)
-    lookahead = Lookahead(Sensitivity(trainer.policy, trainer.optimizer, responses, probes.sampling.temperature))
+    probes, go_on = trainer.observer(Probes), bookmark(trainer)
+    lookahead = Lookahead(probes.sensitivity(responses))
 
     def entropy_at_rest() -> float:
         with lookahead.at_rest():
@@ -94,7 +96,7 @@ def _redone(trainer: Trainer, step: Step, tops: dict[str, Tensor], go_back: Call
     for name, top in tops.items():
         go_back()
         updater = Dropping(trainer, lambda _: top, renormalise=False)  # noqa: B023
-        replace(trainer, updater=updater, probes=None).step(step.batch.rollout.step)
+        replace(trainer, updater=updater, observers=[]).step(number)
         row[f"redone/{name}"] = entropy_at_rest() - with_all
     go_on()
     return row
@@ -102,20 +104,18 @@ def _redone(trainer: Trainer, step: Step, tops: dict[str, Tensor], go_back: Call
 
 def filtered(trainer: Trainer, mu: float) -> Iterator[Row]:
     """Drops the tokens whose share is below -mu standard deviations, as previewed with AdamW's rates so far."""
-    config, policy, probes = trainer.config, trainer.policy, trainer.probes
-    assert probes
+    config, policy, probes = trainer.config, trainer.policy, trainer.observer(Probes)
 
     def choose(batch: Batch) -> Tensor:
         rollout, advantage, temperature = batch.rollout, batch.selection.plan.advantage, config.rollout.temperature
         reading = probes.read(rollout.step - 1)
-        probed = Sensitivity(policy, trainer.optimizer, reading.responses, temperature)
-        _, of_entropy = probed.gradient(entropy_penalty, torch.zeros(len(reading.entropy)))
+        of_entropy = probes.sensitivity(reading.responses).entropy_gradient()
         direction = dict(zip(policy.trained_parameters(), trainer.optimizer.steady_change(of_entropy), strict=True))
         rows = rollout.response[advantage != 0].unique().tolist()
         shares = -advantage * score_slopes(policy, direction, batch.responses, rows, temperature)[0]
         return shares < -mu * shares.std()
 
-    return trained(replace(trainer, updater=Dropping(trainer, choose, renormalise=True), probes=None))
+    return trained(replace(trainer, updater=Dropping(trainer, choose, renormalise=True), observers=[]))
 
 
 def trained(trainer: Trainer) -> Iterator[Row]:
@@ -138,11 +138,11 @@ def main() -> None:
 
     for seed in args.seeds if "labs" in chosen else ():
         for lab, probes in LABS.items():
-            record(books, out / f"books_{lab}_seed{seed}", lab, probed(probes, seed, every=1))
+            record(attributed, out / f"books_{lab}_seed{seed}", lab, probed(probes, seed, every=1))
     if "smollm2" in chosen:
         # Going back a step would take three more copies of its weights.
-        probe = functools.partial(books, steps=SMOLLM2_STEPS, redo_every=0)
-        record(probe, out / "books_smollm2_seed0", "experiments/pretrained/addition.yaml", probed(8, 0))
+        probe = functools.partial(attributed, steps=SMOLLM2_STEPS, redo_every=0)
+        record(probe, out / "books_smollm2_seed0", "experiments/control/addition.yaml", probed(8, 0))
     for mu in TRIED_MU if "tuning" in chosen else ():
         settings = probed(LABS["lab"], TUNING_SEED) | {"data.eval": ["countdown_dev"]}
         record(functools.partial(filtered, mu=mu), out / f"tried_mu-{mu}_seed{TUNING_SEED}", COUNTDOWN, settings)

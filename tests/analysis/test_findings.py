@@ -49,7 +49,7 @@ def test_a_claim_is_as_good_as_its_worst_test():
     holds, is_open, fails = (above("", effect(*ends)) for ends in [(1, 2), (-1, 1), (-2, -1)])
     cases = [[holds, holds], [holds, is_open], [is_open, fails, holds], []]
     verdicts = [Claim("", "", "", tests).verdict for tests in cases]
-    assert verdicts == ["reproduced", "inconclusive", "not reproduced", "needs paper scale"]
+    assert verdicts == ["reproduced", "inconclusive", "not reproduced", "not run"]
 
 
 @pytest.mark.parametrize("seeds", [2, 3, 5])
@@ -93,18 +93,16 @@ def test_an_arm_must_be_whole(tmp_path, fault):
 
 def test_only_the_generated_blocks_of_a_page_change(tmp_path):
     (experiment := tmp_path / "experiments/mine").mkdir(parents=True)
-    (tmp_path / "README.md").write_text("<!-- generated: glance -->\n<!-- end -->\n")
     (page := experiment / "README.md").write_text("Before\n<!-- generated: claims -->\nold\n<!-- end -->\nAfter\n")
-    claim = Claim("S* | <b> \\1", "Figure 1", "A test.", [above("gain", effect(0.02, 0.04))], headline=True)
+    claim = Claim("S* | <b> \\1", "Figure 1", "A test.", [above("gain", effect(0.02, 0.04))])
     found = {experiment: Findings([claim], title="Mine")}
-    texts = pages(found, tmp_path / "README.md")
+    texts = pages(found)
     row = (
         r"| S\* \| \<b\> \\1 (Figure 1) | A test. | ✓ gain: +3.0 points [+2.0, +4.0], needs above 0 | **reproduced** |"
     )
     assert texts[page].startswith("Before\n")
     assert texts[page].endswith(f"{row}\n\n<!-- end -->\nAfter\n")
-    assert "[Mine](experiments/mine)" in texts[tmp_path / "README.md"]
 
     page.write_text("No block\n")
     with pytest.raises(UserError, match="claims"):
-        pages(found, tmp_path / "README.md")
+        pages(found)

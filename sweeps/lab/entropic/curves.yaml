@@ -7,13 +7,13 @@ runs:
     steps: 60
     method: {name: group_mask, tau: 0.5}
     grid: {method.samples: [positive, negative], method.probability: [high, low]}
-  target:
+  hold:
     method.name: entropic
     grid: {method.target: [0.25, 0.4, 0.6]}
-  p: {method: {name: entropic, target: 0.4, ki: 0}}
-  published: {method: {name: entropic, target: 0.4, kp: 1, ki: 0.01, tau: 0.95, anti_windup: false}}
-  off_policy_pi: {optim.updates: 4, method: {name: entropic, target: 0.4}}
-  off_policy_p: {optim.updates: 4, method: {name: entropic, target: 0.4, ki: 0}}
-  late: {method: {name: entropic, target: 0.4, start: 50}}
+  hold_p: {method: {name: entropic, target: 0.4, ki: 0}}
+  hold_published_gains: {method: {name: entropic, target: 0.4, kp: 1, ki: 0.01, tau: 0.95, anti_windup: false}}
+  hold_off_policy_pi: {optim.updates: 4, method: {name: entropic, target: 0.4}}
+  hold_off_policy_p: {optim.updates: 4, method: {name: entropic, target: 0.4, ki: 0}}
+  plug_and_play: {method: {name: entropic, target: 0.4, start: 50}}
 seeds: [0, 1, 2]
 analysis: false

@@ -12,6 +12,10 @@ runs:
     rollout.prompts: 8
     optim: {epochs: 8, grad_clip: 0.03}
     grid: {method.name: [grpo, dynamic_upper]}
+  try_4_prompts:
+    steps: 30
+    rollout: {prompts: 4, samples: 16, temperature: 0.7}
+    optim: {updates: 16, epochs: 16, lr: 1e-4}
   try_cool:
     steps: 60
     rollout.temperature: 0.5
