@@ -40,7 +40,7 @@ def test_a_file_builds_on_its_base_and_overrides_win(tmp_path, encoding):
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_a_resolved_config_loads_as_itself(tmp_path, name):
-    method = {"name": name, "filters": ["dmmpt"]} | ({"target": 0.3} if name == "steer" else {})
+    method = {"name": name, "filters": ["top_entropy"]} | ({"target": 0.3} if name == "steer" else {})
     config = load_config("lab", {"method": method, "optim.updates": 2})
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(config.model_dump(mode="json")))
     assert load_config(tmp_path / "config.yaml") == config
@@ -74,6 +74,7 @@ def test_presets_leave_the_published_defaults_alone(preset):
         ("method.name=steer", ["method.target is required"]),
         ("method_defaults.entropik.kp=9", ["method_defaults", "entropic"]),
         ("data.weights=[3, 1]", ["data.weights has 2 values for 1"]),
+        ("data={eval: [run.csv], answer_column: gol}", ["no column gol"]),
         ("data.train=[]", ["data.train is empty"]),
         ("data.train=[sums, sums]", ["two sets are called sums"]),
         ("method.mu=2", ["method.mu"]),
@@ -98,6 +99,7 @@ def test_presets_leave_the_published_defaults_alone(preset):
 def test_a_mistake_gives_status_2_and_names_its_cause(tiny_model, tmp_path, monkeypatch, capsys, override, phrases):
     monkeypatch.chdir(tmp_path)
     Path("run.yaml").write_text(yaml.safe_dump(tiny_settings(tiny_model, "run")))
+    Path("run.csv").write_text("question,answer\n1 + 1,2\n")
     assert main(["train", "run.yaml", override]) == 2
     out, err = capsys.readouterr()
     assert out == ""

@@ -24,9 +24,6 @@ class Prompt:
     request: Request
 
 
-Posed = Prompt
-
-
 class PromptStream:
     """Endless shuffled epochs of each set, interleaved. Its whole state is `position`, which also seeds the samples."""
 

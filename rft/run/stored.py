@@ -133,12 +133,6 @@ def changed_data(record: dict[str, Any], data: dict[str, Any]) -> dict[str, str]
     return changes
 
 
-def check_code(run: Path, specs: Sequence[str]) -> None:
-    """Refuses those of `specs` whose code has changed since the run."""
-    changes = changed_code(read_record(run), plugin_digests(specs))
-    refuse_changes(run, changes, stored_config(run).accept_changes, "Put back the code that the run used")
-
-
 def check_base_model(run: Path, digest: str | None) -> None:
     changes = changed_model(read_record(run), digest)
     refuse_changes(run, changes, stored_config(run).accept_changes, "Put that model back, or name it in config.yaml")

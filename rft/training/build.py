@@ -45,6 +45,7 @@ def load_data(config: Config) -> Data:
     train = [load_problems_for(config.all_rewards, source, **reading) for source in config.data.train_sets]
     held_out = [load_problems_for(config.all_rewards[:1], source, **reading) for source in config.data.eval]
     require_named_columns(train)
+    require_named_columns(train + held_out)  # for a registered training set, which has no columns to name
     for data in train:
         if data.name in LAYOUTS:
             raise UserError(f"data.train: {data.name} is for evaluation only")
@@ -70,7 +71,7 @@ def build_trainer(config: Config, algorithm: Algorithm, data: Data, rewards: Rew
     if data.eval:
         from rft.evaluation.evaluator import Evaluator
 
-        held_out = [Evaluator.of_run(config, problems, codec) for problems in data.eval]
+        held_out = [Evaluator.of_run(config, problems, codec, data.train) for problems in data.eval]
     longest = max([stream.longest + config.rollout.max_new_tokens, *(entry.longest for entry in held_out)])
 
     # The networks.
@@ -95,11 +96,3 @@ def build_trainer(config: Config, algorithm: Algorithm, data: Data, rewards: Rew
     collector = Collector(sampler, codec, rewards, ranks)
     updater = Updater(policy, reference, optimizer, algorithm, config)
     return Trainer(config, policy, optimizer, algorithm, stream, collector, updater, held_out, initial_model, critic)
-
-
-def __getattr__(name: str) -> Any:
-    return (
-        getattr(__import__("importlib").import_module("rft.api"), name)
-        if name == "open_trainer"
-        else object.__getattribute__(0, name)
-    )

@@ -167,7 +167,3 @@ class Loop:
 def is_due(step: int, every: int, steps: int) -> bool:
     """At every `every`th step and at the last, unless `every` is 0."""
     return every > 0 and (step % every == 0 or step == steps)
-
-
-def __getattr__(name: str) -> object:
-    return getattr(__import__("rft"), name) if name == "train" else object.__getattribute__(0, name)

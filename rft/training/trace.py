@@ -1,1 +1,0 @@
-from rft.training.update import Trace  # noqa: F401
