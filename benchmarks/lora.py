@@ -1,6 +1,6 @@
-"""LoRA on SmolLM2-135M: whether it learns, resumes and exports, and its memory beside full training's.
+"""LoRA on SmolLM2-135M: whether it learns, resumes and exports, what survives bf16, and its memory.
 
-python benchmarks/lora.py [learning memory] [--gsm8k FILE] [--device cuda]    # from the repository's root
+python benchmarks/lora.py [learning rounding memory] [--gsm8k FILE] [--device cuda]    # from the repository's root
 """
 
 import argparse
@@ -17,23 +17,26 @@ from measuring import NOISE_REWARD, SMOLLM2, hardware, in_fresh_process, peak_gb
 
 import rft
 from rft.cli import main
+from rft.config import ComputeSettings, LoraSettings
+from rft.distributed import Ranks
 from rft.errors import one_of
 from rft.files import write_json
+from rft.policy import Response, TextCodec, load_policy, resolve_model
+from rft.policy.saving import plain_weights
 from rft.run.checkpoints import load_checkpoint
 from rft.run.folder import checkpoints_of, read_jsonl, read_record
-from rft.scoring import CHUNK_ELEMENTS
-from rft.sweep.memory import GB, RUNTIME_BYTES, estimate, find_shape
 
 RANK, STEPS, RESUMED_AFTER = 16, 30, 27
+SMALL_STEP = 1e-4
 
 
 def learning(args: argparse.Namespace) -> None:
-    """On the addition task of experiments/pretrained, with a learning rate that is not tuned."""
+    """On the addition task of experiments/control, with a learning rate that is not tuned."""
     with tempfile.TemporaryDirectory() as scratch:
         data, run, killed, exported = (Path(scratch, name) for name in ("data", "run", "killed", "exported"))
-        subprocess.run([sys.executable, "-m", "experiments.pretrained.addition", data], check=True)
+        subprocess.run([sys.executable, "-m", "experiments.control.addition", data], check=True)
         layers = [
-            "experiments/pretrained/addition.yaml",
+            "experiments/control/addition.yaml",
             {"steps": STEPS, "lora.rank": RANK, "optim.lr": 2e-4, "compute.device": args.device},
             {"data": {"train": f"{data}/train.jsonl", "eval": [f"addition={data}/test.jsonl"]}},
             {"eval": {"every": STEPS, "samples": 2}, "checkpoint": {"every": RESUMED_AFTER, "keep": 0}},
@@ -78,8 +81,37 @@ def _plain_logp(source: Path | str, responses: list[Any]) -> torch.Tensor:
     return torch.cat(parts)
 
 
-def _two_steps(args: argparse.Namespace, rank: int) -> list[float]:
-    """In GiB: the dry run's estimate, that without what this measurement cannot include, and the measured peak."""
+def rounding(args: argparse.Namespace) -> None:
+    """One AdamW step on the licence's text, merged and rounded to bf16. All but the last row compute in fp32."""
+    source, ranks = resolve_model(SMOLLM2), Ranks(torch.device(args.device))
+    compute = ComputeSettings(precision="fp32", share_prefixes=False)
+    tokens = TextCodec(source).tokenizer(Path("LICENSE").read_text()).input_ids
+    text = [Response(tokens[:1], tokens[1:])]
+    policy = load_policy(source, compute, ranks, 0, lora=LoraSettings(rank=RANK))
+    before = policy(text, 1.0).logp
+    (-before.mean()).backward()
+    torch.optim.AdamW(policy.trained_parameters().values(), SMALL_STEP, weight_decay=0).step()
+    after, plain = policy.score(text, 1.0).logp, load_policy(source, compute, ranks, 0)
+
+    def row(name: str, logp: torch.Tensor) -> list[str]:
+        return [name, f"{(logp - before.cpu()).mean():.4f}", f"{(logp - after).abs().mean():.4f}"]
+
+    def scored_with(weights: dict[str, torch.Tensor]) -> torch.Tensor:
+        plain.model.load_state_dict(weights, strict=False)
+        return plain.score(text, 1.0).logp
+
+    rows = [
+        row("unmerged", after),
+        row("rounded to the nearest", scored_with({name: w.bfloat16() for name, w in plain_weights(policy)})),
+        row("rounded stochastically", scored_with(dict(plain_weights(policy, torch.bfloat16)))),
+    ]
+    policy.bf16 = True
+    rows.append(row("unmerged, with the layers' products in bf16", policy.score(text, 1.0).logp))
+    print_table([f"{len(after)} tokens", "mean gain in log p", "mean distance from the first row"], rows)
+
+
+def _two_steps(args: argparse.Namespace, rank: int) -> float:
+    """The peak, in GiB."""
     cuda = args.device == "cuda"
     settings = {
         "model": SMOLLM2,
@@ -94,22 +126,18 @@ def _two_steps(args: argparse.Namespace, rank: int) -> list[float]:
     before, trainer = peak_gb(cuda), trainer_for(None, settings)
     for step in (1, 2):
         trainer.step(step)
-    need = estimate(trainer.config, find_shape(SMOLLM2, {}), gpus=1)
-    # Three fp32 tensors of a chunk of logits are counted, and a chunk is smaller on a CPU.
-    update = need.update - 12 * (CHUNK_ELEMENTS["cuda"] - CHUNK_ELEMENTS[args.device]) / GB
-    applies = max(update, need.rollout) - RUNTIME_BYTES / GB
-    return [max(need.update, need.rollout), applies, (peak_gb(cuda) - before) * 1e9 / GB]
+    return (peak_gb(cuda) - before) * 1e9 / 2**30
 
 
 def memory(args: argparse.Namespace) -> None:
     """Two steps on GSM8K, each of 4 responses of 16 tokens, none skipped."""
     cases = {"all weights": 0, f"LoRA, rank {RANK}": RANK}
-    rows = [[name, *(f"{gb:.2f}" for gb in in_fresh_process(_two_steps, args, rank))] for name, rank in cases.items()]
-    print_table(["trained", "estimate, GiB", "its part that applies here", "measured"], rows)
+    rows = [[name, f"{in_fresh_process(_two_steps, args, rank):.2f}"] for name, rank in cases.items()]
+    print_table(["trained", "GiB"], rows)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (learning, memory)}
+    parts = {part.__name__: part for part in (learning, rounding, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", type=one_of(parts), help=", ".join(parts))
     parser.add_argument("--gsm8k", default="gsm8k_train", help="a local copy of GSM8K's training set")

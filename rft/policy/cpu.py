@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers.pytorch_utils import Conv1D
 
 from rft.products import linear, onednn_linear, prepacked, suits_onednn
 
@@ -85,14 +86,17 @@ def decoding_linear(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], T
 
 @contextmanager
 def decoding_linears(model: nn.Module, dtype: torch.dtype) -> Iterator[None]:
-    """Within it, the linear layers of `model` are `decoding_linear`s. Their weights must not change.
+    """Within it, the large linear layers of `model` are `decoding_linear`s. Their weights must not change.
 
-    They are cast to `dtype` here, once. Autocast would cast them again for every token.
+    All linear layers' weights are cast to `dtype` here, once. Autocast would cast them again for every token.
     """
     with ExitStack() as restore:
         for layer in model.modules():
-            if type(layer) is nn.Linear:
-                bias = None if layer.bias is None else layer.bias.to(dtype)
+            if type(layer) not in (nn.Linear, Conv1D):
+                continue
+            restore.callback(layer._parameters.update, dict(layer._parameters))
+            layer._parameters["weight"] = layer.weight.to(dtype)
+            if type(layer) is nn.Linear and suits_onednn(layer.weight):
                 restore.callback(vars(layer).__setitem__, "forward", layer.forward)
-                vars(layer)["forward"] = decoding_linear(layer.weight.to(dtype), bias)
+                vars(layer)["forward"] = decoding_linear(layer.weight, layer.bias)
         yield

@@ -1,5 +1,6 @@
 """LoRA through peft: a trained low-rank term on each linear layer, beside frozen weights."""
 
+import functools
 import tempfile
 import warnings
 from collections.abc import Callable, Sequence
@@ -45,6 +46,22 @@ def add_adapters(model: Any, settings: LoraSettings, seed: int) -> None:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         peft.inject_adapter_in_model(config, model, ADAPTER)
+    for layer in map(model.get_submodule, linear):
+        layer.forward = functools.partial(_adapted_forward, layer)
+
+
+def _adapted_forward(layer: Any, inputs: Tensor) -> Tensor:
+    """In bf16, peft adds the adapter's term to a product that is already rounded, which rounds a small term away.
+
+    Here it joins the product's own sum, which is kept in fp32.
+    """
+    if not torch.is_autocast_enabled("cuda" if inputs.is_cuda else "cpu"):
+        return type(layer).forward(layer, inputs)
+    weight, bias = layer.base_layer.weight, layer.base_layer.bias
+    rows = inputs.reshape(-1, inputs.shape[-1])
+    term = layer.lora_B[ADAPTER](layer.lora_A[ADAPTER](rows) * layer.scaling[ADAPTER])
+    outputs = torch.addmm(term, rows, weight if layer.fan_in_fan_out else weight.T).view(*inputs.shape[:-1], -1)
+    return outputs if bias is None else outputs + bias.to(outputs.dtype)
 
 
 def read_with_adapter(source: str, read: Callable[[str], Any]) -> Any:

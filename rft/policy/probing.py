@@ -110,6 +110,7 @@ def _probes(policy: Policy, longest: int) -> list[Response]:
     settings = flatten(policy.model.config.get_text_config().to_dict())
     limits = [value for key, value in settings if LENGTH_LIMIT.search(key) and type(value) is int and value < longest]
     length = min(longest, max([LONG_PROBE, *(limit + limit // 4 for limit in limits)]))
-    tokens = np.random.default_rng(0).integers(policy.head.layer.out_features, size=max(length - 3, 1)).tolist()
-    short = [Response([3, 1, 4], [1, 5, 2, 6]), Response([3, 1, 4], [2, 6, 5]), Response([2, 7], [1, 3, 2])]
-    return [*short, Response([3, 1, 4], tokens)]
+    vocabulary = policy.head.layer.out_features
+    tokens = np.random.default_rng(0).integers(vocabulary, size=max(length - 3, 1)).tolist()
+    pairs = [([3, 1, 4], [1, 5, 2, 6]), ([3, 1, 4], [2, 6, 5]), ([2, 7], [1, 3, 2]), ([3, 1, 4], tokens)]
+    return [Response(*([token % vocabulary for token in part] for part in pair)) for pair in pairs]

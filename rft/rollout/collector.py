@@ -78,10 +78,6 @@ class Collector:
         return [sampled[index] for index in sorted(informative_first[:prompts])], sampled
 
 
-def prompt_end(codec: TextCodec, prompt: list[int]) -> str:
-    return codec.prompt_end(prompt)
-
-
 def describe_groups(groups: Sequence[Group]) -> dict[str, float]:
     responses = [response for group in groups for response in group.responses]
     verdicts = [verdict for group in groups for verdict in group.verdicts]

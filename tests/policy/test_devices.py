@@ -9,6 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from rft import scoring
+from rft.api import measuring
 from rft.distributed import Ranks
 from rft.methods import build_algorithm
 from rft.policy import load_policy, loading, policy
@@ -64,7 +65,9 @@ def step(monkeypatch, tmp_path):
         with Rewards.of_run(config) as rewards:
             algorithm, data = build_algorithm(config.method), build.load_data(config)
             with OtherDevice():
-                return build.build_trainer(config, algorithm, data, rewards, ELSEWHERE).step(1).metrics
+                trainer = build.build_trainer(config, algorithm, data, rewards, ELSEWHERE)
+                with trainer.watched_by(measuring(config)):
+                    return trainer.step(1).metrics
 
     return run
 

@@ -157,3 +157,21 @@ def test_a_small_update_survives_bf16_in_an_engine_an_export_and_an_adapter_fold
         assert holds_adapter(str(source))
         assert survived(stored(source, "bf16"), stored(source, "fp32")) == pytest.approx(1, abs=0.05)
     assert not holds_adapter(base)
+
+
+@pytest.mark.parametrize("architecture", ["qwen2", "gpt2"])
+def test_a_small_update_survives_bf16_in_the_policys_own_layers(tmp_path, architecture):
+    source = save_tiny_model(tmp_path, architecture)
+    policy = load_policy(source, ComputeSettings(precision="bf16"), CPU, 16, lora=LoraSettings(rank=2))
+    layer = next(iter(policy.adapted.values()))
+    torch.manual_seed(0)
+    torch.nn.init.normal_(layer.base_layer.bias)
+    inputs = torch.randn(4, 2000, 32)
+    with policy.autocast():
+        before = layer(inputs).float()
+    torch.nn.init.normal_(layer.lora_B.default.weight, std=3e-5)
+    with policy.autocast():
+        change = (layer(inputs).float() - before).flatten()
+    term = (16 * inputs @ layer.lora_A.default.weight.T @ layer.lora_B.default.weight.T).flatten()
+    assert (change @ term / (term @ term)).item() == pytest.approx(1, abs=0.1)
+    assert (before - layer.base_layer(inputs)).abs().max() < 0.05

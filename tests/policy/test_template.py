@@ -6,11 +6,11 @@ import pytest
 import transformers
 from tiny import save_tiny_model, tiny_config
 
+from rft.api import open_trainer
 from rft.cli import main
 from rft.data import Problem
 from rft.errors import UserError
 from rft.policy import TextCodec
-from rft.api import open_trainer
 
 TEMPLATE = (
     "{% for message in messages %}<|{{ message.role }}|> {{ message.content }} <|end|> {% endfor %}"

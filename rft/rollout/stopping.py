@@ -1,1 +1,0 @@
-from rft.rollout.wrappers import StopAt as StopAt
