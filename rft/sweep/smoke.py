@@ -38,8 +38,9 @@ def shrink_run(config: Config, out: Path) -> dict[str, Any]:
     """The overrides that make a smoke test of `config`."""
     values = dict(flatten(config.model_dump()))
     limited = {key: limit if values[key] is None else min(values[key], limit) for key, limit in LIMITS.items()}
-    stand_in = stand_ins(out) / f"smoke-for-{Path(config.model).name}"
-    return limited | ON_CPU | {"model": config.model if config.model in MODELS else str(stand_in)}
+    # At a large model's learning rate, every method would give the same four steps.
+    stand_in = {"model": str(stand_ins(out) / f"smoke-for-{Path(config.model).name}"), "optim.lr": 3e-3}
+    return limited | ON_CPU | ({} if config.model in MODELS else stand_in)
 
 
 def shrink_evaluation(evaluation: Evaluation) -> Evaluation:
@@ -76,7 +77,8 @@ def save_stand_in(folder: Path) -> None:
     )
     fillers, answers = map(tokenizer.convert_tokens_to_ids, (FILLERS, ANSWERS))
     logits = torch.zeros(words, width)  # [next token, last token]
-    logits[fillers + answers] = 8
+    logits[fillers] = torch.linspace(9, 6, len(fillers))[:, None]
+    logits[answers] = torch.linspace(8.5, 7, len(answers))[:, None]
     logits[:, answers] = 0
     logits[eos, answers] = 8
     with torch.random.fork_rng(devices=[]), torch.no_grad():
