@@ -45,7 +45,9 @@ class Track(Targeted):
     cooling: Annotated[float, Field(ge=0, lt=1)] = 0.4
     """The share of the run, at its end, over which entropy is brought down; 0 is off."""
     cool_to: Annotated[float, Field(gt=0, le=1)] = 0.1
-    """Where the cooling ends, as a share of the peak entropy."""
+    """The lowest that the cooling goes, as a share of the peak entropy."""
+    cool_power: NonNegativeFloat | None = 2.0
+    """Nor does it go below the peak times the share of errors that is left, to this power; null is off."""
     cool_holds: bool = False
     """While it cools, it also holds entropy up to the falling goal."""
     actuator: Actuator = "restore"
@@ -94,9 +96,11 @@ EntroPIC's reweighting, or token weights 1 + alpha sign(A S_c)."""
 
         steps_left = rollout.steps - rollout.step + 1
         if steps_left <= self.cooling * rollout.steps:
+            # A policy that still fails often has nothing to sharpen towards, and would only lose coverage.
+            earned = 0.0 if self.cool_power is None else errors_left**self.cool_power
             # A geometric fall from wherever it is, so a run that is extended just cools more slowly.
             goal = state.get("cooled", smooth)
-            end = min(self.cool_to * state["peak"], goal)
+            end = min(max(self.cool_to, earned) * state["peak"], goal)
             state["cooled"] = goal * (end / goal) ** (1 / steps_left)
             alpha = self._steer(rollout, plan, goal, state["cooled"], EITHER_WAY if self.cool_holds else ONLY_LOWER)
             return {"control/target": goal, "control/alpha": alpha, "control/waiting": int(alpha == 0)}

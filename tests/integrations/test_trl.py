@@ -3,8 +3,8 @@
 import re
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from statistics import fmean
+from types import SimpleNamespace
 
 import peft
 import pytest

@@ -47,6 +47,12 @@ class EntropyGRPOTrainer(GRPOTrainer):
         self._initial_entropy: float | None = None
         self._clip_factor = 1.0
 
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        result = super().train(*args, **kwargs)
+        # With no checkpoints TRL would leave no log for `python -m analysis`.
+        self.save_state()
+        return result
+
     # Once a rollout: score it, and let the method plan.
 
     def _calculate_rewards(self, inputs: Any, prompts: Any, completions: Any, completion_ids_list: Any) -> Tensor:

@@ -1,0 +1,112 @@
+"""Track's default rule, on a made-up policy whose log entropy drifts and is pushed by alpha."""
+
+import copy
+import math
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from parts import rollout_of
+from tiny import read_metrics, tiny_config
+
+from rft import train
+from rft.files import write_json
+from rft.methods import build_algorithm
+from rft.run.folder import checkpoints_of, read_record
+
+RESPONSE = 0.5
+
+
+def simulate(drift, accuracy, steps=200, reward=lambda right: right, algorithm=None, span=None, entropy=1.0, **options):
+    """`drift` and `accuracy` are functions of the step. Returns the logged metrics, with entropy, by step."""
+    algorithm, rows = algorithm or build_algorithm({"name": "track", **options}), {}
+    for step in span or range(1, steps + 1):
+        right = (torch.arange(40) < round(40 * accuracy(step))).double().view(10, 4)
+        scores = torch.tensor([[-1.0], [entropy], [0.0]], dtype=torch.float64).expand(3, 40)
+        known = {"step": step, "steps": steps, "entropy_response": lambda *_, H=entropy: -RESPONSE * H}
+        metrics = algorithm.plan(rollout_of(scores, [1] * 40, reward(right).tolist(), **known)).metrics
+        rows[step] = {key.removeprefix("control/"): value for key, value in metrics.items()} | {"entropy": entropy}
+        entropy *= math.exp(drift(step) - RESPONSE * metrics["control/alpha"])
+    return pd.DataFrame(rows).T
+
+
+def learning(step):
+    return min(0.1 + step / 150, 1)
+
+
+def test_the_floor_is_the_peak_times_the_root_of_the_errors_left():
+    run = simulate(lambda step: 0.01, learning).loc[:120]
+    errors = (1 - pd.Series([round(40 * learning(step)) / 40 for step in run.index])).ewm(alpha=0.05, adjust=False)
+    expected = run.entropy.ewm(alpha=0.1, adjust=False).mean() * np.sqrt(errors.mean() / errors.mean()[0]).to_numpy()
+    assert run.floor.tolist() == pytest.approx(expected.tolist())
+
+
+def test_it_lets_entropy_rise_and_raises_it_only_before_it_cools():
+    rising, falling = (simulate(lambda step, drift=drift: drift, learning) for drift in (0.01, -0.03))
+    assert not rising.alpha.loc[:120].any() and rising.waiting.loc[:120].all()
+    assert (falling.alpha.loc[10:120] < 0).all() and (falling.alpha.loc[121:] >= 0).all()
+
+
+def test_it_cancels_nine_tenths_of_a_fall_and_without_the_brake_holds_the_floor():
+    braked, held = (simulate(lambda step: -0.03, lambda step: 0.1, brake=brake) for brake in (0.9, None))
+    assert math.log(braked.entropy[120] / braked.entropy[70]) / 50 == pytest.approx(-0.003, rel=0.02)
+    assert held.entropy[120] == pytest.approx(held.floor[120], rel=0.01) and held.floor[120] == 1
+
+
+def test_it_cools_to_a_tenth_of_the_peak():
+    run = simulate(lambda step: 0.0, learning)
+    assert run.floor.last_valid_index() + 1 == run.target.first_valid_index() == 121
+    assert run.entropy.loc[[160, 200]].tolist() == pytest.approx([0.1 ** (39 / 80), 0.1 ** (79 / 80)], rel=0.02)
+
+
+@pytest.mark.parametrize("reward", [lambda right: 2 * right - 1, lambda right: 0.3 + 0.01 * right])
+def test_the_scale_of_the_reward_does_not_matter(reward):
+    plain, shaped = (simulate(lambda step: -0.02, learning, reward=each) for each in (lambda right: right, reward))
+    pd.testing.assert_frame_equal(shaped, plain)
+
+
+@pytest.mark.parametrize("accuracy", [0, 1])
+def test_rewards_that_never_differ_keep_the_floor_at_the_peak(accuracy):
+    assert (simulate(lambda step: 0.0, lambda step: accuracy).floor.dropna() == 1).all()
+
+
+def test_an_extended_run_goes_back_to_the_floor_or_cools_on_without_a_jump():
+    first = build_algorithm({"name": "track"})
+    before = simulate(lambda step: 0.0, learning, 100, algorithm=first, span=range(1, 81))
+    entropy = before.target[80]
+    for steps in (110, 400):
+        after = simulate(
+            lambda step: 0.0,
+            learning,
+            steps,
+            algorithm=copy.deepcopy(first),
+            span=range(81, steps + 1),
+            entropy=entropy,
+        )
+        assert after.target[steps] == pytest.approx(0.1, rel=0.1)
+        if steps == 110:
+            assert after.target[81] == pytest.approx(before.target[80], rel=0.06)
+        else:
+            assert after.floor.loc[:240].notna().all()
+
+
+def test_a_real_run_resumes_exactly_in_either_phase(tiny_model, tmp_path):
+    settings = {"method.name": "track", "method.advantage": "maxrl", "steps": 8, "optim.lr": 0.02}
+    config = tiny_config(tiny_model, tmp_path, settings, {"checkpoint": {"every": 1, "keep": 0}})
+    whole = read_metrics(train(config).folder)
+    assert min(row["control/alpha"] for row in whole) < 0 < max(row["control/alpha"] for row in whole)
+    for step in (6, 3):
+        rewind(tmp_path, step)
+        again = read_metrics(train(config).folder)
+        for key in ("entropy", "loss", "control/alpha", "control/floor", "control/target"):
+            assert [row.get(key) for row in again] == [row.get(key) for row in whole]
+
+
+def rewind(run, step):
+    """As if it had been killed just after that step's checkpoint."""
+    for folder in checkpoints_of(run)[step:]:
+        shutil.rmtree(folder)
+    shutil.rmtree(run / "model")
+    write_json(run / "run.json", read_record(run) | {"state": "running", "step": step, "finished_at": None})
