@@ -1,5 +1,6 @@
 """What a job will cost, by arithmetic. Whatever depends on the responses' length is a pair: [low, high]."""
 
+import contextlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +9,9 @@ from typing import Any
 
 import huggingface_hub
 import numpy as np
-from pydantic import PositiveFloat
+import torch
+import transformers
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from rft.config import Config
 from rft.errors import UserError
@@ -38,7 +41,8 @@ class Rates(Settings):
 
 
 class Shape(Settings):
-    parameters: PositiveFloat
+    parameters: NonNegativeFloat = 0
+    """0 if it is not known, which leaves only the tokens to count."""
     response_tokens: tuple[PositiveFloat, PositiveFloat] | None = None
 
 
@@ -62,14 +66,12 @@ def read_rates(report: Path) -> Rates:
         raise UserError(f"{report} is not a report of `rft check`") from None
 
 
-def find_shape(model: str, stated: Mapping[str, Mapping[str, Any]]) -> Shape | None:
+def find_shape(model: str, stated: Mapping[str, Mapping[str, Any]]) -> Shape:
     """From the sweep file, the model's folder or the Hub's local cache. It never opens a connection."""
     values = dict(stated.get(model, {}))
-    try:
-        if "parameters" not in values:
+    if "parameters" not in values:
+        with contextlib.suppress(Exception):  # a config.json can be absent or unknown to transformers in many ways
             values["parameters"] = _count_parameters(values if "hidden_size" in values else _read_config(model))
-    except (OSError, ValueError, KeyError):
-        return None
     return validate(Shape, {key: values[key] for key in Shape.model_fields if key in values}, f"shapes.{model}.")
 
 
@@ -80,9 +82,6 @@ def _read_config(model: str) -> dict[str, Any]:
 
 
 def _count_parameters(sizes: Mapping[str, Any]) -> int:
-    import torch
-    import transformers
-
     config = transformers.AutoConfig.for_model(**{"model_type": "llama", **sizes})
     with torch.device("meta"):
         return transformers.AutoModelForCausalLM.from_config(config).num_parameters()
@@ -109,8 +108,9 @@ def estimate(job: Job, shape: Shape, rates: Rates) -> Cost:
         sampled += rollouts * [1, rollout.dynamic_rounds]
         sampled += rounds * problems * held_out.samples * length(held_out.max_new_tokens or rollout.max_new_tokens)
         _add_storage(cost, config, shape.parameters / GB, job.resources.ranks)
-    slower = (shape.parameters + OVERHEAD_PARAMETERS) / (rates.parameters + OVERHEAD_PARAMETERS)
-    cost.gpu_hours = slower * (sampled / rates.sampling + trained / rates.training) / 3600
+    if shape.parameters:
+        slower = (shape.parameters + OVERHEAD_PARAMETERS) / (rates.parameters + OVERHEAD_PARAMETERS)
+        cost.gpu_hours = slower * (sampled / rates.sampling + trained / rates.training) / 3600
     return cost
 
 

@@ -1,63 +1,52 @@
 """`rft sweep --dry-run`: each job with its resources and its cost, and what the figures assume."""
 
-import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from rft.sweep.cost import LENGTH_SHARES, Cost, estimate, find_shape, read_rates
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rft.registry import MODELS
+from rft.sweep.cost import LENGTH_SHARES, estimate, find_shape, read_rates
 from rft.sweep.expand import Sweep
 from rft.sweep.stages import Job
 from rft.sweep.status import survey
 from rft.sweep.table import format_table
 
 REPORT = Path("rft-check.json")
-PLACE = ("run", "state", "model", "steps", "nodes", "GPUs/node", "minutes", "partition")
-COST = ("GB/GPU", "M-tokens", "GPU-hours", "peak-disk-GB", "kept-disk-GB")
+PLACE = ("run", "state", "model", "steps", "nodes", "GPUs/node", "minutes", "partition", "GB/GPU")
+COST = ("M-tokens", "GPU-hours", "peak-disk-GB", "kept-disk-GB")
+ASSUMPTIONS = """
+The range is for responses that average {low:.0%} to {high:.0%} of max_new_tokens, or a model's `response_tokens`.
+With {billions:.2g}B parameters, a GPU samples {sampling:,.0f} and trains on {training:,.0f} tokens a second ({source}).
+For other models, time goes with their size plus 1B. `rft check` on a GPU measures the rates, into ./{report}.
+GB/GPU counts weights, gradients, AdamW's moments, any critic or copy of the initial model, and the sampler's weights.
+Activations and the sampler's cache come on top. The total's peak has every run training at once."""
 
 
 def describe(sweep: Sweep, jobs: Sequence[Job]) -> str:
     rates = read_rates(REPORT)
-    shapes = {model: find_shape(model, sweep.file.shapes) for model in {job.model for job in jobs} - {""}}
-    rows, costs = [], []
+    shapes = {model: find_shape(model, sweep.file.shapes) for model in {job.model for job in jobs}}
+    rows, amounts = [], []
     for job, standing in zip(jobs, survey([job.folder for job in jobs]), strict=True):
-        resources, shape = job.resources, shapes.get(job.model)
+        resources, cost = job.resources, estimate(job, shapes[job.model], rates)
+        amounts.append([cost.tokens / 1e6, cost.gpu_hours, cost.peak_disk_gb, cost.kept_disk_gb])
         row = [job.folder.name, standing.state, job.model or "-", job.goal.steps or "-"]
         row += [resources.node_count, resources.node_gpus, resources.timeout_min, resources.partition or "-"]
-        if shape:
-            costs.append(estimate(job, shape, rates))
-            row += [f"{costs[-1].memory_gb:.0f}", *_totals(costs[-1:])]
-        rows.append(row + ["-"] * (len(PLACE + COST) - len(row)))
-    if costs:
-        rows.append(["total", *"-" * len(PLACE), *_totals(costs)])
+        rows.append([*row, _span(cost.memory_gb), *map(_span, amounts[-1])])
+    rows.append(
+        ["total", *["-"] * len(PLACE[1:]), *(_span(np.sum(column, axis=0)) for column in zip(*amounts, strict=True))]
+    )
 
     low, high = LENGTH_SHARES
-    stated = [
-        f"{model}: {_span(shape.response_tokens)}" for model, shape in shapes.items() if shape and shape.response_tokens
-    ]
-    notes = [
-        f"Responses are taken to average {low:.0%} to {high:.0%} of max_new_tokens"
-        + (f" ({'; '.join(stated)} tokens)." if stated else "."),
-        f"A GPU samples {rates.sampling:,.0f} and trains on {rates.training:,.0f} tokens a second with a model of "
-        f"{rates.parameters / 1e9:.2g}B ({rates.source}), and others in proportion to their size plus 1B. "
-        f"`rft check` on a GPU writes measured rates to ./{REPORT}, which is read here.",
-        "GB/GPU counts weights, gradients, AdamW's moments, any critic or copy of the initial model, and the sampler's "
-        "weights. Activations and the sampler's cache come on top. The total's peak has every run training at once.",
-    ]
-    unknown = sorted(model for model, shape in shapes.items() if not shape)
+    notes = ASSUMPTIONS.format(low=low, high=high, billions=rates.parameters / 1e9, report=REPORT, **dict(rates))
+    unknown = sorted(model for model, shape in shapes.items() if model and model not in MODELS and not shape.parameters)
     if unknown and not sweep.is_smoke:
-        notes.append(f"Left out, for want of a size: {', '.join(unknown)}. Download each, or state it under `shapes:`.")
-    return "\n\n".join([format_table(PLACE + COST, rows), *(textwrap.fill(note, 120) for note in notes)])
+        notes += f"\nLeft out, for want of a size: {', '.join(unknown)}. Download each, or state it under `shapes:`."
+    return f"{format_table(PLACE + COST, rows)}\n{notes}"
 
 
-def _totals(costs: Sequence[Cost]) -> list[str]:
-    return [
-        _span(sum(cost.tokens for cost in costs) / 1e6),  # type: ignore[arg-type]
-        _span(sum(cost.gpu_hours for cost in costs)),  # type: ignore[arg-type]
-        _span([sum(cost.peak_disk_gb for cost in costs)]),
-        _span([sum(cost.kept_disk_gb for cost in costs)]),
-    ]
-
-
-def _span(values: Iterable[float]) -> str:
+def _span(values: ArrayLike) -> str:
     """To two figures, which is more than is known."""
-    return "-".join(f"{float(f'{value:.2g}'):,g}" for value in values)
+    rounded = [float(f"{value:.2g}") for value in np.atleast_1d(values)]
+    return "-".join(f"{value:,.10g}" for value in rounded) if any(rounded) else "-"

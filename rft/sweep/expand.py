@@ -187,7 +187,7 @@ def _points(grid: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
 
 def _choose(names: list[str], part_names: list[str], parts: dict[str, Part], patterns: Sequence[str]) -> list[int]:
     """The indices of the runs that `patterns` keep. An optional part needs a pattern that names it."""
-    optional_evaluations = {entry.get("label") for part in parts.values() for entry in part.eval if "optional" in entry}
+    optional_evaluations = [entry.get("label") for part in parts.values() for entry in part.eval if "optional" in entry]
     patterns = [pattern for pattern in patterns if pattern not in optional_evaluations]
     if not patterns:
         return [index for index, part in enumerate(part_names) if not parts[part].optional]

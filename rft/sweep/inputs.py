@@ -35,7 +35,7 @@ def check_models(jobs: Sequence[Job], download: bool = False) -> None:
             raise UserError(f"model: there is no folder {model}")
         if download:
             try:
-                huggingface_hub.snapshot_download(model)
+                huggingface_hub.snapshot_download(model, ignore_patterns="*/*")  # subfolders hold other formats
             except Exception as error:  # the faults of the network, the Hub and the cache share no base class
                 raise UserError(f"model: cannot download {model}: {error}") from None
 

@@ -9,7 +9,7 @@ from rft.files import new_folder
 from rft.run.provenance import COMMIT_FILE, SOURCE_ROOT, commit
 from rft.sweep.records import HIDDEN
 
-PATTERNS = ("rft/**/*", "analysis/**/*", "experiments/*/published/*")
+PATTERNS = ("rft/**/*", "analysis/**/*")
 
 
 def take_snapshot(out: Path) -> Path:

@@ -68,6 +68,6 @@ def test_a_dry_run_totals_what_it_can_says_what_it_cannot_and_takes_measured_rat
     _, stated, _, unknown, _, total = (line.split() for line in output.splitlines()[:6])
     assert stated[1:8] == ["pending", "a/stated", "36", "2", "8", "240", "-"]
     # 3.6 to 14.4 million tokens, at 3 ms each.
-    assert (stated[9:11], unknown[9:11], total[9:11]) == (["3.6-14", "3-12"], ["-", "-"], ["7.2-29", "6-24"])
+    assert (stated[9:11], unknown[9:11], total[9:11]) == (["3.6-14", "3-12"], ["3.6-14", "-"], ["14-58", "6-24"])
     assert "measured on a card" in output and "for want of a size: a/unknown" in output
     assert not (tmp_path / "runs").exists()

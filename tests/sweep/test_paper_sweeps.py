@@ -28,7 +28,7 @@ def test_the_dry_run_prices_every_job_and_has_no_gated_set(paper, scale, most_gb
     output = capsys.readouterr()
     *jobs, total = (line.split() for line in output.out.partition("\n\n")[0].splitlines()[1:])
     assert "warning" not in output.err and "for want of" not in output.out
-    assert max(int(job[8]) for job in jobs if job[2] != "-") <= most_gb
+    assert max(float(job[8]) for job in jobs if job[2] != "-") <= most_gb
     if scale == "small":
         assert {job[5] for job in jobs if job[2] != "-"} == {"1"}
         assert float(total[10].split("-")[1]) <= 24
