@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -137,7 +138,7 @@ def _problem_ids(problems: Sequence[Problem]) -> list[str]:
     """Digests of the texts, by which analysis pairs evaluations. Stored ones pair only while this stays the same."""
     ids: dict[str, None] = {}
     for problem in problems:
-        text = "".join(problem.prompt.split())
+        text = "".join(unicodedata.normalize("NFC", problem.prompt).split())
         while (digest := hashlib.sha256(text.encode()).hexdigest()[:12]) in ids:
             text += " "  # problems can differ in their system message or their columns alone
         ids[digest] = None

@@ -6,6 +6,7 @@ import random
 import re
 import statistics
 from statistics import fmean
+from unicodedata import normalize
 
 import pytest
 
@@ -15,7 +16,7 @@ from rft.evaluation.scores import scores
 
 PROBLEMS = [
     {"problem": "Halve 1.", "answer": "0.5", "response": [r"\boxed{0.5}", r"\boxed{2}"], "correct": [False, False]},
-    {"problem": 'Add "2, 2".', "answer": 4, "response": ["So:\n\\boxed{4}", "Answer: 4"], "correct": [True, True]},
+    {"problem": 'Add "2, 2" à la main.', "answer": 4, "response": ["So:\n\\boxed{4}", "Answer: 4"], "correct": [True, True]},
 ]
 
 
@@ -61,7 +62,7 @@ def test_lists_rows_and_a_spreadsheet_give_one_evaluation_and_its_disagreement(t
 
 
 def test_problem_ids_go_by_the_text_alone(tmp_path):
-    respaced = [row | {"problem": row["problem"].replace(" ", "\r\n  ")} for row in reversed(PROBLEMS)]
+    respaced = [row | {"problem": normalize("NFD", row["problem"]).replace(" ", "\r\n ")} for row in reversed(PROBLEMS)]
     for name, rows in [("a", PROBLEMS), ("b", respaced)]:
         assert main(["grade", write(tmp_path / f"{name}.jsonl", rows), "--out", str(tmp_path)]) == 0
     assert stored(tmp_path, "a")["problem_ids"] == stored(tmp_path, "b")["problem_ids"][::-1]
