@@ -137,7 +137,9 @@ class Rewards:
 
     def _combine(self, verdicts: dict[str, Verdict]) -> Verdict:
         """One completion's verdicts, by reward. A reward of NaN does not apply."""
-        terms, metrics, extra = [], {}, {}
+        terms: list[float] = []
+        metrics: dict[str, float] = {}
+        extra: dict[str, str] = {}
         for spec, verdict in verdicts.items():
             key = f"reward/{spec.rpartition(':')[2]}"
             if not math.isnan(verdict.reward):

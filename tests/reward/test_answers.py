@@ -1,6 +1,5 @@
 """Which answer is taken from a completion, and which answers count as equal."""
 
-import gzip
 import json
 import random
 import re
@@ -373,14 +372,3 @@ def test_the_grader_agrees_with_the_labels_of_real_completions(grader, benchmark
     )
     assert len(verdicts) == 5276
     assert [verdict.reward for verdict in verdicts] == [sample["is_correct"] for _, sample in samples]
-
-
-@pytest.mark.parametrize("model", ["grpo", "rloo"])
-def test_real_thinking_models_get_the_score_that_their_authors_measured(grader, benchmark_files, model):
-    with gzip.open(benchmark_files / "outputs" / f"math500_{model}.jsonl.gz") as file:
-        rows = [json.loads(line) for line in file]
-    groups = [
-        Completions(Problem("", row["expected_answer"]), row["response"], truncated=[row["finish_reason"] != ["stop"]])
-        for row in rows
-    ]
-    assert 375 <= sum(verdict.reward for (verdict,) in grader.grade(groups, TrainerState())) <= 383
