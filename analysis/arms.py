@@ -159,10 +159,6 @@ def find_baseline(arm: Arm, arms: Sequence[Arm], label: str | None = None) -> Ar
     return min((other for other in arms if other.is_plain_grpo and alike(other)), key=distance, default=None)
 
 
-def spelt(text: str) -> str:
-    return text
-
-
 def show(value: Any) -> str:
     """A setting's value, as it would be typed."""
     if isinstance(value, list):

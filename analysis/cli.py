@@ -1,7 +1,6 @@
 """python -m analysis tables|figures|report|import|paper"""
 
 import argparse
-import importlib
 import logging
 import os
 import sys
@@ -14,14 +13,13 @@ from pathlib import Path
 from analysis import archives, logs
 from analysis.arms import group_arms
 from analysis.errors import UserError, log
-from analysis.findings.experiment import Findings, has_findings, load_findings
+from analysis.findings.experiment import EXPERIMENTS, Findings, has_findings, load_findings
 from analysis.findings.pages import claims_table, pages
 from analysis.formats import FORMATS, one_line, to_markdown
 from analysis.results import Selection, reading, select
 from analysis.runs import Run, find_runs, load_runs
 from analysis.tables import our_tables
 
-EXPERIMENTS = Path(__file__).parent.parent / "experiments"
 COMMANDS = {
     "tables": "print scores and differences; with --out, also as Markdown, LaTeX and CSV files",
     "figures": "draw the figures, as PDF and PNG",
@@ -93,7 +91,9 @@ def _command_parser() -> argparse.ArgumentParser:
 def _parser(command: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(f"python -m analysis {command}", description=COMMANDS[command])
     if command == "paper":
-        importlib.import_module("analysis.paper").add_arguments(parser)
+        from analysis import paper  # tables are spared the import of matplotlib
+
+        paper.add_arguments(parser)
         return parser
     add = parser.add_argument
     add(
@@ -133,7 +133,9 @@ def _checkpoint(text: str) -> str | int:
 def _run(command: str, args: argparse.Namespace, messages: Messages) -> Iterator[object]:
     """Writes the files, and yields what is to be printed."""
     if command == "paper":
-        importlib.import_module("analysis.paper").run(args)
+        from analysis import paper
+
+        paper.run(args)
         return
     if command == "import":
         yield from _import(args)
@@ -220,7 +222,7 @@ def _committed(args: argparse.Namespace, by_sweep: bool) -> Iterator[Study]:
 
 def _readmes() -> Iterator[Path]:
     found = {experiment: load_findings(experiment) for experiment in _experiments() if has_findings(experiment)}
-    for page, text in pages(found, EXPERIMENTS.parent / "README.md").items():
+    for page, text in pages(found).items():
         yield _write(page, text.encode())
 
 
@@ -243,7 +245,7 @@ def _tables(study: Study, out: Path | None) -> Iterator[str]:
 
 
 def _figures(study: Study, out: Path) -> Iterator[Path]:
-    from analysis.plots.rendering import render_figures, render_named  # tables are spared the import of matplotlib
+    from analysis.plots.rendering import render_figures, render_named
 
     for message in study.selection.left_out:
         log.warning("left out of the scores: %s", message)

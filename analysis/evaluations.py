@@ -65,10 +65,6 @@ class Evaluation:
     sampled_elsewhere: bool = False
 
     @property
-    def exam(self) -> EvalSet:
-        return self.eval_set
-
-    @property
     def withheld(self) -> str | None:
         """Why its score means nothing, if it does."""
         if self.shaped_reward:

@@ -25,10 +25,6 @@ class Result:
     """The arm's other seeds."""
 
     @property
-    def exam(self) -> EvalSet:
-        return self.eval_set
-
-    @property
     def runs(self) -> list[Run]:
         return list(self.evaluations)
 

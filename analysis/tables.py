@@ -24,10 +24,6 @@ def our_tables(selection: Selection) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def judge_notes(*_: object) -> list[str]:
-    return []
-
-
 def _scores(selection: Selection) -> Table:
     rows, left_out = [], list(selection.left_out)
     for arm, results in selection.chosen.items():

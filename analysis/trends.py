@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from analysis.arms import Arm
@@ -44,7 +45,9 @@ class Gain:
     def share(self) -> float | None:
         """How much of it had come by then."""
         first, last = self.curve.iloc[[0, -1]]
-        return (self.curve[self.by_step] - first) / (last - first) if self.by_step and last > first else None
+        if not self.by_step or last <= first:
+            return None
+        return float(np.clip((self.curve[self.by_step] - first) / (last - first), 0, 1))
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,8 @@ class Trend:
     def _of_gain(self, gain: Gain) -> str:
         curve = gain.curve
         first, last = curve.iloc[[0, -1]]
-        text = f"{gain.name} was {_ends(curve)}"
+        subject = "The smoothed reward" if gain.name == "reward" else gain.name
+        text = f"{subject} was {_ends(curve)}"
         if gain.name != "reward" and curve.max() > max(first, last):
             text += f", with a best of {curve.max():.3g} at step {curve.idxmax()}"
         if len(curve) < 2 or not self.fall:
@@ -82,16 +86,17 @@ class Trend:
         if last <= first:
             return f"{text}: no gain."
         if gain.share is None:
-            return f"{text}. It was not measured again by step {self.fall.step}."
-        part = "all" if gain.share >= 1 else f"{max(gain.share, 0):.0%}"
-        return f"{text}. By step {gain.by_step} it was {curve[gain.by_step]:.3g}: {part} of its gain had come."
+            return f"{text}. Its second value is from after the fall, at step {curve.index[1]}."
+        return (
+            f"{text}. By step {gain.by_step} it was {curve[gain.by_step]:.3g}: {gain.share:.0%} of its gain had come."
+        )
 
 
 def trends(arms: Sequence[Arm]) -> list[Trend]:
     """Of other trainers' logs, and of our runs beside them."""
     if not any(arm.imported for arm in arms):
         return []
-    return [_trend(arm) for arm in arms if arm.method]
+    return [_trend(arm) for arm in sorted(arms, key=lambda arm: not arm.imported) if arm.method]
 
 
 def trend_table(arms: Sequence[Arm]) -> Table:
@@ -130,8 +135,8 @@ def _trend(arm: Arm) -> Trend:
     for key in keys:
         curve = mean_curve(seed_curves(arm, key, smoothed=key == "reward"))
         if len(curve):
-            before = curve.index[1:][curve.index[1:] <= fall.step] if fall else []
-            gains.append(Gain(key, curve, int(before[-1]) if len(before) else None))
+            by_then = [step for step in curve.index[1:] if fall and step <= fall.step]
+            gains.append(Gain(key, curve, max(by_then, default=None)))
     return Trend(arm, mean_curve(seed_curves(arm, "entropy", smoothed=False)), smoothed, fall, gains)
 
 

@@ -119,4 +119,4 @@ def _our_name(key: str) -> str | None:
         # Only `acc` is known to be 0 or 1.
         metric = f"avg@{verl['samples']}" if verl["variable"] == "acc" else verl["variable"]
         return f"eval/{verl['set'].rpartition('/')[2]}/{metric}"
-    return "eval/" + re.sub(rf"^(val-core|{'|'.join(sorted(HELD_OUT))})[\W_]+", "", key, flags=re.IGNORECASE)
+    return "eval/" + re.sub(rf"^(val-core|{'|'.join(sorted(HELD_OUT))})[\W_]+", "", key.lower())

@@ -43,7 +43,7 @@ def render_figures(selection: Selection, extensions: Sequence[str], workers: int
         _ = run.metrics
     figures = {figure.__name__: figure(selection, pens) for figure in FIGURES}
     draws = {
-        name: layout.figure(*panels, columns=2 if len(panels) == 4 else 3, shared_legend=True)
+        name: layout.figure(*panels, columns=_columns(len(panels)), shared_legend=True)
         for name, panels in figures.items()
         if panels
     }
@@ -69,6 +69,13 @@ def render_named(draws: Mapping[str, Draw], extensions: Sequence[str], workers: 
             boxes,
         )
     return drawings
+
+
+def _columns(panels: int) -> int:
+    """Panels that come in fours, as a set's scores do, keep together."""
+    if panels % 4:
+        return 3
+    return 2 if panels == 4 else 4
 
 
 def _render(draws: Mapping[str, Draw], extensions: Sequence[str], name: str) -> Drawing:

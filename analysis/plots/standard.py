@@ -30,7 +30,12 @@ REGIONS = {
 def training(selection: Selection, pens: Pens) -> list[Panel]:
     """Smoothed training curves: the mean over seeds, in a band from the lowest seed to the highest.
     A seed that ended early is left out of both, and drawn as a thin line."""
-    return _curves(pens, {"entropy": "Entropy (nats)", "reward": "Reward", "grad_norm": "Gradient norm"})
+    logged = _having(pens, "entropy")
+    peaks = [mean_curve(seed_curves(arm, "entropy")).max() for arm in logged]
+    # A run whose entropy exploded would flatten all the others.
+    log = bool(peaks) and 0 < 10 * min(peaks) < max(peaks)
+    entropy = [panels.curves("Entropy (nats)", logged, log=log, targets=False, whole=True)] if logged else []
+    return entropy + _curves(pens, {"reward": "Reward", "grad_norm": "Gradient norm"})
 
 
 def mix(selection: Selection, pens: Pens) -> list[Panel]:
@@ -54,8 +59,9 @@ def control(selection: Selection, pens: Pens) -> list[Panel]:
         runs = [(run, pen) for arm, pen in with_floor.items() for run in arm.runs]
         for row, (run, pen) in enumerate(runs):
             alpha = run.series("control/alpha")
+            steps = alpha.index + run.start
+            axes.plot(steps, np.full(len(steps), row), color=GREY, linewidth=0.5, zorder=0)
             for acted, opacity in ((alpha < 0, 1.0), (alpha > 0, 0.3)):
-                steps = alpha.index + run.start
                 axes.fill_between(steps, row - 0.35, row + 0.35, acted, color=pen.colour, alpha=opacity, linewidth=0.6)
         over_steps(axes, "Raised (dark) and lowered (pale)")
         axes.set_yticks(range(len(runs)), [f"seed {run.seed}" for run, _ in runs])

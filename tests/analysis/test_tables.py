@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from synthetic_runs import SAMPLING, write_bare_run, write_eval, write_lines
+from tiny import tiny_config
 
 from analysis import cli
 from analysis.arms import group_arms
@@ -13,6 +14,7 @@ from analysis.formats import FORMATS
 from analysis.results import select
 from analysis.runs import load_runs
 from analysis.tables import our_tables
+from rft import train
 
 AVG, PASS = ("countdown_test", "avg@8"), ("countdown_test", "pass@8")
 AWKWARD = "=a_b & 5% <i>|{x}\\"
@@ -125,6 +127,13 @@ def test_a_doubtful_score_is_marked_or_withheld_in_its_cell_in_every_format(tmp_
         for extension, render in FORMATS.items():
             line = next(line for line in render(table).splitlines() if "GRPO" in line and "Difference" not in line)
             assert (mark.replace("%", r"\%") if extension == "tex" else mark) in line
+
+
+def test_a_real_run_that_trains_on_its_held_out_set_is_marked(tiny_model, tmp_path):
+    data = {"data.train": ["countdown", "countdown_dev"], "data.eval": ["countdown_dev"], "eval.limit": 4, "steps": 1}
+    train(tiny_config(tiny_model, tmp_path, data))
+    cells = tables_of(tmp_path)[0].rows[-1].cells.values()
+    assert len(cells) == 4 and all("100% trained on" in cell.mark for cell in cells)
 
 
 def test_an_older_runs_overlap_is_read_from_its_warning_and_spares_the_first_weights(tmp_path):
