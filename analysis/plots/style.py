@@ -134,7 +134,8 @@ def to_bytes(figure: Figure, extension: str) -> bytes:
     file = io.BytesIO()
     with paper_style():
         # Left to savefig, the layout would be worked out again for each file, after a dry run of the whole drawing.
-        if layout := figure.get_layout_engine():
+        layout = figure.get_layout_engine()
+        if layout:
             layout.execute(figure)
             figure.set_layout_engine(None)
         metadata = {"Plotted": plotted_digest(figure)} if extension == "png" else {}

@@ -131,7 +131,7 @@ def test_a_doubtful_score_is_marked_or_withheld_in_its_cell_in_every_format(tmp_
 
 def test_a_real_run_that_trains_on_its_held_out_set_is_marked(tiny_model, tmp_path):
     data = {"data.train": ["countdown", "countdown_dev"], "data.eval": ["countdown_dev"], "eval.limit": 4, "steps": 1}
-    train(tiny_config(tiny_model, tmp_path, data))
+    train(tiny_config(tiny_model, tmp_path, data, {"correct": "countdown"}))
     cells = tables_of(tmp_path)[0].rows[-1].cells.values()
     assert len(cells) == 4 and all("100% trained on" in cell.mark for cell in cells)
 
