@@ -109,8 +109,11 @@ def _noise(differences: np.ndarray) -> Noise:
     seeds, problems = differences.shape
     if min(seeds, problems) < 2:
         return Noise(seeds, math.nan)
+    deviation = differences.mean(axis=1).std(ddof=1)
+    if deviation < 1e-12:  # the seeds agree, so all of the interval is the problems'
+        return Noise(seeds, 0.0, math.inf)
     of_problems = np.cov(differences)[~np.eye(seeds, dtype=bool)].mean()
-    return Noise(seeds, differences.mean(axis=1).std(ddof=1), 1.96 * math.sqrt(max(of_problems, 0) / problems))
+    return Noise(seeds, deviation, 1.96 * math.sqrt(max(of_problems, 0) / problems))
 
 
 def score_gap(arm: Arm, other: Arm, score: Score) -> Effect:

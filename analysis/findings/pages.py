@@ -14,7 +14,7 @@ BLOCK = re.compile(r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 MARKS = {"reproduced": "✓", "not reproduced": "✗", "inconclusive": "?", "not run": "○"}
 
 
-def pages(found: Mapping[Path, Findings], _: object = None) -> dict[Path, str]:
+def pages(found: Mapping[Path, Findings]) -> dict[Path, str]:
     """What each experiment's pages should say."""
     texts = {}
     for experiment, findings in found.items():

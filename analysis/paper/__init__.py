@@ -12,6 +12,7 @@ from analysis.findings.experiment import EXPERIMENTS
 from analysis.formats import FORMATS
 from analysis.paper.description import Paper
 from analysis.paper.reproduction import Reproduction, reproduce
+from analysis.paper.tables import fit_for_a_page
 from analysis.plots.rendering import render_named
 from analysis.runs import load_runs
 
@@ -67,8 +68,8 @@ def run(args: argparse.Namespace) -> None:
 def _files(made: Reproduction) -> dict[str, bytes]:
     texts = {}
     for name, parts in made.tables.items():
-        for extension in ("md", "tex"):
-            texts[f"{name}.{extension}"] = "\n".join(map(FORMATS[extension], parts))
+        texts[f"{name}.md"] = "\n".join(map(FORMATS["md"], parts))
+        texts[f"{name}.tex"] = "\n".join(FORMATS["tex"](fit_for_a_page(part)) for part in parts)
         columns, rows = [c for part in parts for c in part.columns], [row for part in parts for row in part.rows]
         if made.smoke:  # a CSV file has no title to say so
             rows = [replace(row, labels=row.labels | {"Smoke run": "its scores mean nothing"}) for row in rows]

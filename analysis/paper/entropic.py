@@ -92,7 +92,7 @@ ITEMS: list[Scores | Figure] = [
         "table1",
         "on-policy training",
         {MODEL: {"GRPO": GRPO, "NSR": NSR, "AEC": AEC, "EntroPIC": ENTROPIC}},
-        [*NOTES, "Each is the method's best checkpoint. The paper leaves out baselines that became unstable."],
+        [*NOTES, "The paper shows each method's best checkpoint, and no baseline that became unstable."],
         SETTINGS,
         best_checkpoint=True,
     ),

@@ -13,7 +13,7 @@ from analysis.evaluations import EvalSet
 from analysis.files import read_lines
 from analysis.paper.description import Figure, Plot
 from analysis.paper.lookup import Arms, final_results, finished
-from analysis.paper.tables import SET_TITLES
+from analysis.paper.printed import SET_TITLES
 from analysis.plots import Panel
 from analysis.plots.rendering import Draw
 from analysis.runs import Run

@@ -69,7 +69,12 @@ class Reproduction:
         if unfinished:
             parts.append(f"**Left out of the scores and the verdicts:** {escape_markdown(', '.join(unfinished))}.\n")
         parts.append(self.items_table(lambda name: f"{name}.{'png' if name in self.figures else 'md'}"))
-        parts += ["## Claims\n", RULE + "\n", claims_table(self.claims, ".")]
+        parts += [
+            "Give a command the `--scale` and the `--out` that these runs had.\n",
+            "## Claims\n",
+            RULE + "\n",
+            claims_table(self.claims, "."),
+        ]
         if self.gains:
             parts.append(to_markdown(self.gains))
         return "\n".join(parts)
@@ -95,7 +100,11 @@ def reproduce(paper: Paper, runs: Sequence[Run], smoke: bool = False) -> Reprodu
     described, claims = [*paper.claims, *verdicts.further_claims(arms)], []
     for claim in described:
         check = verdicts.check_table(claim, arms) if isinstance(claim, Beats) else verdicts.check_figure(claim, arms)
-        claims.append(replace(check, figure=claim.item if claim.item in figures else None))
+        if claim.item in figures:
+            check = replace(check, figure=claim.item)
+        elif claim.item in drawn:  # the runs did not record what it is about
+            check = replace(check, tests=[])
+        claims.append(check)
     gains = verdicts.gains_table([claim for claim in described if isinstance(claim, Beats)], arms)
     if smoke:
         tables = {name: [replace(t, title=f"{SMOKE} {t.title}") for t in parts] for name, parts in tables.items()}

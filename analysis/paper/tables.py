@@ -1,6 +1,6 @@
 """A paper's tables: our rows, and below them the published ones."""
 
-import csv
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,72 +9,14 @@ import numpy as np
 
 from analysis.arms import Arm, show
 from analysis.cells import Cell, Column, Row, Table, estimate_cell, interval_note
+from analysis.evaluations import EvalSet
 from analysis.findings.effects import Score, as_one_set, avg_scores, pass_scores
-from analysis.paper.description import UNTRAINED, Paper, Scores, Times, item_title
+from analysis.paper.description import UNTRAINED, Scores, Times, item_title
 from analysis.paper.lookup import Arms, Results, final_results, finished, untrained_results
-from analysis.results import describe
+from analysis.paper.printed import OVERALL, SET_TITLES, Published
 from analysis.stats import mean_score
 
 SCORES: dict[str, Score] = {"avg": avg_scores, "pass": pass_scores}
-OVERALL = "overall"
-"""A published column that is the mean of the sets before it."""
-SET_TITLES = {
-    "aime24": "AIME24",
-    "aime25": "AIME25",
-    "amc": "AMC",
-    "amc23": "AMC23",
-    "brumo": "BRUMO",
-    "chatty_test": "Chatty Countdown",
-    "cmimc": "CMIMC",
-    "countdown_test": "Countdown",
-    "dapo500": "DAPO500",
-    "gpqa": "GPQA",
-    "gsm8k": "GSM8K",
-    "hmmt": "HMMT",
-    "livecodebench": "LiveCodeBench",
-    "math500": "MATH-500",
-    "minerva": "Minerva",
-    "mmlu_pro": "MMLU-Pro",
-    "olympiadbench": "OlympiadBench",
-    "omni_math": "Omni-MATH",
-    OVERALL: "Overall",
-}
-
-
-@dataclass(frozen=True)
-class Published:
-    """A table as the paper prints it."""
-
-    samples: dict[Column, str]
-    """For each set and metric, the k of avg@k or pass@k."""
-    cells: dict[str, dict[str, dict[Column, str]]]
-    """By model and method."""
-
-    @staticmethod
-    def read(paper: Paper, item: Scores) -> "Published":
-        path = Path(__file__).with_name("published") / f"{paper.name}_{item.name}.csv"
-        header, *lines = csv.reader(path.read_text(encoding="utf-8").splitlines())
-        headings = [heading.replace("@", " ").split() for heading in header[2:]]
-        samples = {(name, metric): "".join(k) for name, metric, *k in headings}
-        cells: dict[str, dict[str, dict[Column, str]]] = {}
-        for model, method, *texts in lines:
-            cells.setdefault(model, {})[method] = dict(zip(samples, texts, strict=True))
-        return Published(samples, cells)
-
-    @property
-    def sets(self) -> list[str]:
-        """Those that its overall score is the mean of, or all."""
-        names = list(dict.fromkeys(name for name, _ in self.samples))
-        return names[: names.index(OVERALL)] if OVERALL in names else names
-
-    def mean(self, model: str, method: str, metric: str, sets: Sequence[str]) -> float | None:
-        """As a fraction, if the paper has all of these cells."""
-        cells = self.cells.get(model, {}).get(method, {})
-        if (OVERALL, metric) in cells and set(sets) == set(self.sets):
-            return float(cells[OVERALL, metric]) / 100
-        if any((name, metric) not in cells for name in sets):
-            return None
-        return float(np.mean([float(cells[name, metric]) for name in sets])) / 100
 
 
 @dataclass(frozen=True)
@@ -136,6 +78,22 @@ def make_tables(item: Scores, arms: Arms) -> list[Table]:
         _table(item.name, title, our_rows, our_notes, our_samples),
         _table(f"{item.name}_published", f"{title}, as published", their_rows, their_notes, published.samples),
     ]
+
+
+def fit_for_a_page(table: Table) -> Table:
+    """In a wide table, each interval and mark goes on a line below its score."""
+    if len(table.columns) <= 4:
+        return table
+    rows = []
+    for row in table.rows:
+        scores = {column: replace(cell, interval_text="", mark="") for column, cell in row.cells.items()}
+        below = {
+            column: Cell("", interval_text=cell.interval_text, mark=cell.mark) for column, cell in row.cells.items()
+        }
+        rows.append(Row(row.labels, scores))
+        if any(cell.interval_text or cell.mark for cell in below.values()):
+            rows.append(Row({"Model": row.labels["Model"]}, below))
+    return replace(table, rows=rows)
 
 
 def _table(name: str, title: str, rows: list[Row], notes: list[str], *samples: Mapping[Column, str]) -> Table:
@@ -213,10 +171,17 @@ def _our_notes(item: Scores, blocks: Sequence[Block], rows: list[Row]) -> list[s
     for block in blocks:
         trained = [result for method in block.arms for result in block.results[method].values()]
         notes += _checkpoint_notes(item, block)
-        for name, eval_set in {result.eval_set.whole_set: result.eval_set for result in trained}.items():
-            notes.append(f"Our {SET_TITLES.get(name, name)}: {describe(eval_set)}.")
+        notes += _sampling_notes([result.eval_set for result in trained])
         notes += _departures(item, block)
     return list(dict.fromkeys(notes))
+
+
+def _sampling_notes(eval_sets: Sequence[EvalSet]) -> list[str]:
+    sizes = defaultdict(list)
+    for own in dict.fromkeys(eval_sets):
+        sampling = ", ".join(f"{key} {show(value)}" for key, value in own.sampling)
+        sizes[sampling].append(f"{SET_TITLES.get(own.whole_set, own.whole_set)} {own.problems} x {own.samples}")
+    return [f"Our problems x samples: {', '.join(sets)}, at {sampling}." for sampling, sets in sizes.items()]
 
 
 def _checkpoint_notes(item: Scores, block: Block) -> list[str]:
@@ -228,7 +193,10 @@ def _checkpoint_notes(item: Scores, block: Block) -> list[str]:
         return ["Ours are of the last checkpoint" + (", not of the best." if item.best_checkpoint else ".")]
     steps = {method: sorted({e.step or 0 for e in found}) for method, found in evaluations.items() if found}
     listed = "; ".join(f"{method} {', '.join(map(str, own))}" for method, own in steps.items())
-    return [f"Ours are of each run's best checkpoint on sets that are also shown, so they are optimistic: {listed}."]
+    return [
+        "Ours are of each run's best checkpoint on sets that are also shown, so they are optimistic.",
+        f"Their steps: {listed}.",
+    ]
 
 
 def _departures(item: Scores, block: Block) -> list[str]:
@@ -264,7 +232,7 @@ def _times(item: Times, title: str, published: Published, blocks: Sequence[Block
                 entries.append((_our_labels(block, method, [len(totals)]), text, seconds / 3600))
         rows += rows_of(entries)
     if rows:
-        ours = "Ours is the time of the training steps, without evaluation and checkpoints, on our own machine."
+        ours = "Ours is the steps' time by the clock, so it compares only runs that had like machines to themselves."
         notes = [ours, *(note for block in blocks for note in _departures(item, block)), *notes]
     for model, methods in published.cells.items():
         entries = []

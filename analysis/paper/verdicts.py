@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 
+import numpy as np
+
 from analysis.arms import Arm
 from analysis.cells import Cell, Column, Row, Table, estimate_cell, interval_note
 from analysis.findings.claims import POINTS, Claim, Effect, Test, above
@@ -11,7 +13,8 @@ from analysis.findings.effects import Score, gain
 from analysis.paper.description import UNTRAINED, Beats, Scores, Shows, item_title
 from analysis.paper.figures import results_near
 from analysis.paper.lookup import Arms, final_results, on_shared_seeds, paired
-from analysis.paper.tables import OVERALL, SCORES, SET_TITLES, Block, Published, blocks_of
+from analysis.paper.printed import OVERALL, SET_TITLES, Published
+from analysis.paper.tables import SCORES, Block, blocks_of
 from analysis.scores import Result
 from analysis.stats import Estimate
 
@@ -74,9 +77,17 @@ def comparisons(claim: Beats, arms: Arms) -> Iterator[Comparison]:
     item = _table_of(claim, arms)
     published = Published.read(arms.paper, item)
     for block, method, other in product(blocks_of(item, arms), claim.methods, claim.others):
-        pairs = paired(block.results.get(method, {}), block.results.get(other, {}))
+        ours, theirs = block.results.get(method, {}), block.results.get(other, {})
+        if other == UNTRAINED:
+            theirs = {name: _for_each_seed(theirs[name], result) for name, result in ours.items() if name in theirs}
+        pairs = paired(ours, theirs)
         if pairs:
             yield Comparison(block, method, other, claim.metric, pairs, published)
+
+
+def _for_each_seed(untrained: Result, trained: Result) -> Result:
+    """An untrained model has no seeds, so each trained one is held against its one evaluation."""
+    return replace(untrained, evaluations=dict.fromkeys(trained.runs, next(iter(untrained.evaluations.values()))))
 
 
 def check_table(claim: Beats, arms: Arms) -> Claim:
@@ -94,7 +105,7 @@ def check_table(claim: Beats, arms: Arms) -> Claim:
     lacks = []
     for model, method, other in product(models, claim.methods, claim.others):
         names = [item.rows[model][label] for label in (method, other) if label in item.rows[model]]
-        if (model, method, other) not in compared and len(names) == 2:
+        if (model, method, other) not in compared and method in item.rows[model]:
             lacks += arms.lacking(names) or [f"{method} and {other} evaluated alike"]
     how = f"Held-out {claim.metric}@k, as the mean over the sets."
     return Claim(claim.text, item_title(claim.item), how, tests, lacks=list(dict.fromkeys(lacks)))
@@ -128,7 +139,10 @@ def gains_table(claims: list[Beats], arms: Arms) -> Table | None:
             ours[column] = estimate_cell(pair.ours([name]).estimate, results[0], "+", results[1])
             theirs[column] = pair.theirs([name])
         mean, mean_column = pair.ours(pair.sets), (SET_TITLES[OVERALL], "")
-        ours[mean_column] = Cell(", ".join([" ".join(mean.text()).replace(POINTS.suffix, ""), *mean.doubts]))
+        sides = pair.pairs[pair.sets[0]]
+        ours[mean_column] = replace(estimate_cell(mean.estimate, sides[0], "+", sides[1]), mark=", ".join(mean.doubts))
+        if np.isnan(mean.estimate.mean):
+            ours[mean_column] = Cell("no score", mark=", ".join(mean.doubts))
         theirs[mean_column] = pair.published_mean
         labels = {"table": item_title(claim.item), "gain": f"{pair.method} over {pair.other}, {pair.metric}@k"}
         rows.append(Row(labels | {"model": f"{pair.block.title} (ours)"}, ours))
@@ -152,14 +166,14 @@ def beside_table(arms: Arms) -> Table:
         for metric in metrics:
             score, base = (published.mean(block.model, m, metric, published.sets) or 0 for m in (method, baseline))
             is_rival = method not in (baseline, UNTRAINED)
-            gap = f" ({100 * (score - base):+z.1f})" * is_rival
+            gap = f" ({100 * (score - base):+z.1f})" if is_rival else ""
             cells["published", f"{metric}@k"] = Cell(f"{100 * score:.1f}{gap}", 100 * score)
             pairs = paired(block.results.get(method, {}), block.results[baseline])
             if pairs:
                 ours = sum(SCORES[metric](result).mean() for result, _ in pairs.values()) / len(pairs)
                 effect = gain(list(pairs.values()), SCORES[metric])
-                gap = f" ({' '.join(effect.text()).replace(POINTS.suffix, '')})" * is_rival
-                cells["ours", f"{metric}@k"] = Cell(f"{100 * ours:.1f}{gap}", 100 * ours)
+                gap = f" ({' '.join(effect.text()).replace(POINTS.suffix, '')})" if is_rival else ""
+                cells["ours", f"{metric}@k"] = Cell(f"{100 * ours:.1f}{gap}", 100 * ours, mark=", ".join(effect.doubts))
         rows.append(Row({"method": method}, cells))
     columns = [(source, f"{metric}@k") for source in ("published", "ours") for metric in metrics]
     sets = ", ".join(SET_TITLES.get(name, name) for name in block.results[baseline])

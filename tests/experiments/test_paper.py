@@ -16,8 +16,8 @@ from analysis.paper import NAMES, load_paper
 from analysis.paper.description import Scores, Times
 from analysis.paper.figures import with_reflection
 from analysis.paper.lookup import Arms, arms_of
+from analysis.paper.printed import Published
 from analysis.paper.reproduction import reproduce
-from analysis.paper.tables import Published
 from analysis.runs import load_runs
 from analysis.stats import difference, mean_of_seeds
 
@@ -59,6 +59,7 @@ def made(tmp_path_factory):
         write_trained(sweep / "on_policy_entropic", "entropic", seed, last=4, best=5)
         write_trained(sweep / "off_policy_grpo", "grpo", seed, last=2, best=7)
         write_trained(sweep / "mine_50%_&co", "track", seed, last=3, best=4)
+        write_trained(sweep / "nemotron_entropic", "entropic", seed + 1, last=6)
     write_trained(sweep / "on_policy_nsr", "nsr", 0, last=1, best=2)
     write_trained(sweep / "on_policy_nsr", "nsr", 1, last=8, state="failed")
     assert main(["paper", "entropic", str(sweep)]) == 0
@@ -96,6 +97,8 @@ def test_claims_have_both_gains_and_say_what_is_lacking(made):
     assert "published +3.5" in beats
     assert "**reproduced**" in beats
     assert "needs on_policy_aec | **inconclusive**" in line("It beats NSR and AEC")
+    assert f"{score(6) - score(1):+.1f} points" in line("It improves a model")
+    assert "only more problems" in line("It beats GRPO on pass@k")
     assert "**reproduced**" in line("Not in the paper: mine")
     assert "`rft sweep sweeps/paper/entropic.yaml --only plug_and_play`" in line("Figure 7")
     by_set = next(line for line in lines if "(published)" in line and "EntroPIC over GRPO, avg@k" in line)
