@@ -91,9 +91,8 @@ def decoding_linears(model: nn.Module, dtype: torch.dtype) -> Iterator[None]:
     All linear layers' weights are cast to `dtype` here, once. Autocast would cast them again for every token.
     """
     with ExitStack() as restore:
-        for layer in model.modules():
-            if type(layer) not in (nn.Linear, Conv1D):
-                continue
+        layers: list[Any] = [layer for layer in model.modules() if type(layer) in (nn.Linear, Conv1D)]
+        for layer in layers:
             restore.callback(layer._parameters.update, dict(layer._parameters))
             layer._parameters["weight"] = layer.weight.to(dtype)
             if type(layer) is nn.Linear and suits_onednn(layer.weight):

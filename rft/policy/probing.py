@@ -113,4 +113,4 @@ def _probes(policy: Policy, longest: int) -> list[Response]:
     vocabulary = policy.head.layer.out_features
     tokens = np.random.default_rng(0).integers(vocabulary, size=max(length - 3, 1)).tolist()
     pairs = [([3, 1, 4], [1, 5, 2, 6]), ([3, 1, 4], [2, 6, 5]), ([2, 7], [1, 3, 2]), ([3, 1, 4], tokens)]
-    return [Response(*([token % vocabulary for token in part] for part in pair)) for pair in pairs]
+    return [Response([i % vocabulary for i in prompt], [i % vocabulary for i in rest]) for prompt, rest in pairs]

@@ -10,6 +10,7 @@ from parts import policy_of
 from tiny import GEMMA_2, save_tiny_model
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from rft.policy import Response, sharding
 from rft.rollout import Request, Sampling, TorchSampler, decoders, graphs
 
 REQUESTS = [Request(prompt, seed) for seed, prompt in enumerate([[5, 9, 2, 17, 30], [7], [11, 3, 3]])]
@@ -62,6 +63,25 @@ def test_a_step_that_fails_or_differs_is_given_up_before_it_is_used(tiny_model, 
     assert accelerations == []
     assert "without the broken step. RuntimeError: no compiler" in caplog.text
     assert "without the stale step. ArithmeticError" in caplog.text
+
+
+def test_a_sharded_model_samples_without_fsdps_hooks_and_trains_with_them(tiny_model, monkeypatch):
+    """On CUDA the hooks make other streams wait, which spoils a graph's capture."""
+
+    def runs_hooks(action):
+        with torch.profiler.profile() as profile:
+            action()
+        return any(event.name == "FSDP::root_pre_forward" for event in profile.events())
+
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    try:
+        policy = policy_of(tiny_model)
+        sharding._shard(policy)
+        assert not runs_hooks(lambda: list(TorchSampler(policy, [0]).sample(REQUESTS, Sampling(1, 2))))
+        assert runs_hooks(lambda: policy([Response([1], [2])], 1.0))
+    finally:
+        torch.distributed.destroy_process_group()
 
 
 @pytest.mark.skipif(not os.environ.get("RFT_TEST_COMPILE"), reason="slow: set RFT_TEST_COMPILE")
