@@ -68,7 +68,8 @@ class VllmSampler:
             "gpu_memory_utilization": settings.memory_fraction,
             "enable_sleep_mode": self.sleeps and ranks.device.type == "cuda",
         }
-        if taken := sorted(arguments.keys() & settings.engine.keys()):
+        taken = sorted(arguments.keys() & settings.engine.keys())
+        if taken:
             raise UserError(f"vllm.engine.{taken[0]} cannot be set: it follows from the other settings")
         self.engine = _start_engine(arguments | typed(settings.engine), ranks)
         if self.sleeps:
