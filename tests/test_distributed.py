@@ -250,7 +250,7 @@ def test_a_signal_to_torchrun_saves_both_at_the_same_step(pair):
 
 def test_a_run_saved_on_two_ranks_continues_on_one(pair, folder, config, alone):
     shutil.copytree(pair("signalled")[0].folder, folder / "continued")
-    continued = train(config("continued")).folder
+    continued = train(config("continued", "eval.every=20")).folder
     assert len(json.loads((continued / "run.json").read_text())["launches"]) == 2
     assert_same_run(continued, alone)
 

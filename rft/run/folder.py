@@ -165,6 +165,7 @@ class RunFolder:
     def accept_code(self) -> None:
         digests = stored.code_of(self.config)
         self._accept("plugins", digests, stored.changed_code(self.record, digests))
+        self.record["plugins"] = digests | self.record["plugins"]  # an accepted edit may import a further module
 
     def accept_model(self, digest: str | None) -> None:
         self._accept("model_digest", digest, stored.changed_model(self.record, digest))

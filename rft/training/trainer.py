@@ -224,7 +224,11 @@ class Trainer:
                 observer.close(failed)
 
     def report(self, step: Step) -> None:
-        self.policy.ranks.on_leader(lambda: [observer.on_log(step) for observer in self.observers])
+        def call_observers() -> None:
+            for observer in self.observers:
+                observer.on_log(step)
+
+        self.policy.ranks.on_leader(call_observers)
 
     def observer(self, kind: type[Watcher]) -> Watcher:
         return next(observer for observer in self.observers if isinstance(observer, kind))
