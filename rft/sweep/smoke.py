@@ -27,6 +27,7 @@ LIMITS = {
     "checkpoint.every": 2,
     "ledger.every": 2,
     "log.samples_every": 2,
+    "grader.workers": 1,
 }
 """The most that each setting may be."""
 ON_CPU = {"rollout.backend": "torch", "vllm.tensor_parallel": 1, "compute.device": "cpu", "wandb.project": None}
