@@ -5,7 +5,7 @@ import torch
 from torch.distributions import Categorical
 
 from rft import centred_discriminator, discriminator, score_logits
-from rft.training.ledger import regions
+from rft.instruments.ledger import regions
 
 SIZE = 12
 EYE = torch.eye(SIZE, dtype=torch.float64)

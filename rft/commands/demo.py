@@ -5,10 +5,12 @@ from pathlib import Path
 
 from rft.signals import catch_stop_signals
 
-# As in sweeps/lab/headline.yaml.
+# The task dim32 of sweeps/lab/control, where GRPO stalls.
+PRESET = "lab_paths"
+TASK = {"paths": {"nodes": 32, "skew": 3, "guided": 0.1}, "steps": 400, "eval.every": 50}
 RUNS: dict[str, dict[str, object]] = {
-    "paths-grpo": {"optim.lr": 3.5e-4},
-    "paths-track": {"optim.lr": 1.4e-3, "method.name": "track"},
+    "grpo": {},
+    "track_maxrl": {"method.name": "track", "method.advantage": "maxrl"},
 }
 
 
@@ -21,7 +23,7 @@ def run(args: argparse.Namespace) -> int:
         from rft import load_config, train
 
         for name, settings in RUNS.items():
-            outcome = train(load_config("lab_paths", settings, {"out": str(args.out / name)}))
+            outcome = train(load_config(PRESET, TASK, settings, {"out": str(args.out / name)}))
             if outcome.signal:
                 return 128 + outcome.signal
 

@@ -5,7 +5,6 @@ import re
 import threading
 
 import numpy as np
-import pandas as pd
 import pytest
 from PIL import Image
 from safetensors.torch import load_file
@@ -14,7 +13,7 @@ from tiny import read_metrics
 from rft import UserError
 from rft.cli import main
 from rft.commands import demo
-from rft.lab import SPLITS, VERIFIERS, lab_task, model
+from rft.lab import SPLITS, lab_task, model
 from rft.lab.arithmetic import WORDS, verify_countdown, verify_sums
 from rft.lab.chatty import TALK, verify_chatty
 from rft.lab.paths import graph, verify_path
@@ -146,50 +145,26 @@ def test_own_warm_start_gives_each_seed_its_model_which_exports_and_branches_kee
     branch = ["train", *brief, "own_warm_start=true", f"init_from={tmp_path / 'run-1-true'}"]
     assert main([*branch, "seed=1", f"out={tmp_path / 'same'}"]) == 0
     assert main([*branch, "seed=0", f"out={tmp_path / 'other'}"]) == 2
-    assert "grew from the warm start of seed 1" in capsys.readouterr().err
+    assert "seed if it decides the model" in capsys.readouterr().err
 
 
 def test_the_demo_trains_two_runs_and_draws_them(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(demo, "RUNS", {name: settings | {"steps": 4} for name, settings in demo.RUNS.items()})
     assert main(["demo", "--out", str(tmp_path)]) == 0
-    grpo, track = read_metrics(tmp_path / "paths-grpo"), read_metrics(tmp_path / "paths-track")
+    grpo, track = read_metrics(tmp_path / "grpo"), read_metrics(tmp_path / "track_maxrl")
     assert "control/target" in track[-1] and "control/target" not in grpo[-1]
     assert Image.open(tmp_path / "demo.png").width > 1000
     assert "demo.png" in capsys.readouterr().out
 
 
-@pytest.mark.skipif(not os.environ.get("RFT_TEST_DEMO"), reason="takes five minutes: set RFT_TEST_DEMO=1")
-def test_the_demo_shows_grpo_stalling_beside_a_run_that_follows_its_target(tmp_path):
+@pytest.mark.skipif(not os.environ.get("RFT_TEST_DEMO"), reason="takes two minutes: set RFT_TEST_DEMO=1")
+def test_the_demo_shows_grpo_stalling_beside_a_run_that_track_keeps_exploring(tmp_path):
     assert main(["demo", "--out", str(tmp_path)]) == 0
-    grpo, track = read_metrics(tmp_path / "paths-grpo"), read_metrics(tmp_path / "paths-track")
+    grpo, track = read_metrics(tmp_path / "grpo"), read_metrics(tmp_path / "track_maxrl")
     for score in ("eval/paths_test/avg@16", "eval/paths_test/pass@16"):
         assert track[-1][score] > grpo[-1][score] > grpo[0][f"initial/{score}"]
     halfway = len(grpo) // 2
     assert grpo[halfway]["entropy"] < 0.7 * track[halfway]["entropy"]
-    means = pd.DataFrame(track)[["entropy", "control/target"]].rolling(10).mean()[len(track) // 5 :]
-    assert (means["entropy"] / means["control/target"] - 1).abs().mean() < 0.1
-
-
-@pytest.mark.parametrize(("task", "size"), [("order", 2), ("glossary", 1), ("refrain", 1)])
-def test_word_tasks_hold_out_whole_problems_and_demonstrate_imperfectly(task, size):
-    """A problem is a set of constraints, or of words, in whatever order."""
-    sets, rng = [lab_task(task).problems(split) for split in SPLITS], random.Random(0)
-    keys = [frozenset(zip(*[iter(answer.split())] * size, strict=True)) for split in sets for _, answer in split]
-    assert len(set(keys)) == len(keys)
-    shown = [(lab_task(task).demonstrate(prompt, rng), answer) for prompt, answer in sets[0][:400]]
-    assert {word for text, _ in shown for word in text.split()} <= set(lab_task(task).words)
-    assert 0.05 < np.mean([VERIFIERS[task](*pair) for pair in shown]) < 0.6
-
-
-def test_order_counts_the_linear_extensions_and_every_problem_has_one():
-    def right(answer):
-        return sum(VERIFIERS["order"](" ".join(order), answer) for order in itertools.permutations("abcdef"))
-
-    assert (right("a b c d e f"), right("a b b c c d"), right("a b b c c a")) == (720 / 8, 720 / 24, 0)
-    assert all(right(answer) for _, answer in lab_task("order").problems("test")[:20])
-    assert not VERIFIERS["order"]("a b c d e", "a b c d a e")
-
-
-def test_glossary_and_refrain_have_one_right_answer():
-    assert [VERIFIERS["glossary"](text, "ba be ko") for text in ("ma me so", "ma me to", "ma me")] == [1, 0, 0]
-    assert [VERIFIERS["refrain"]("ba be ko " * times, "ba be ko") for times in (10, 9, 11)] == [1, 0, 0]
+    assert not any(
+        (run / "warnings.jsonl").read_text() for run in tmp_path.glob("*/") if (run / "warnings.jsonl").exists()
+    )

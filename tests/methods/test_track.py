@@ -2,7 +2,6 @@
 
 import copy
 import math
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -11,10 +10,8 @@ import torch
 from parts import rollout_of
 from tiny import read_metrics, tiny_config
 
-from rft import train
-from rft.files import write_json
+from rft import Observer, train
 from rft.methods import build_algorithm
-from rft.run.folder import checkpoints_of, read_record
 
 RESPONSE = 0.5
 
@@ -55,8 +52,18 @@ def test_it_cancels_nine_tenths_of_a_fall_and_without_the_brake_holds_the_floor(
     assert held.entropy[120] == pytest.approx(held.floor[120], rel=0.01) and held.floor[120] == 1
 
 
-def test_it_cools_to_a_tenth_of_the_peak():
-    run = simulate(lambda step: 0.0, learning)
+def mastering(step):
+    return 0.1 if step == 1 else 1
+
+
+@pytest.mark.parametrize(("accuracy", "end"), [(0.1, 1), (0.55, 0.25)])
+def test_it_cools_only_as_far_as_the_errors_have_fallen(accuracy, end):
+    run = simulate(lambda step: 0.0, lambda step: 0.1 if step == 1 else accuracy)
+    assert run.entropy[200] == pytest.approx(end, rel=0.03)
+
+
+def test_it_cools_to_a_tenth_of_the_peak_at_most():
+    run = simulate(lambda step: 0.0, mastering)
     assert run.floor.last_valid_index() + 1 == run.target.first_valid_index() == 121
     assert run.entropy.loc[[160, 200]].tolist() == pytest.approx([0.1 ** (39 / 80), 0.1 ** (79 / 80)], rel=0.02)
 
@@ -74,12 +81,12 @@ def test_rewards_that_never_differ_keep_the_floor_at_the_peak(accuracy):
 
 def test_an_extended_run_goes_back_to_the_floor_or_cools_on_without_a_jump():
     first = build_algorithm({"name": "track"})
-    before = simulate(lambda step: 0.0, learning, 100, algorithm=first, span=range(1, 81))
+    before = simulate(lambda step: 0.0, mastering, 100, algorithm=first, span=range(1, 81))
     entropy = before.target[80]
     for steps in (110, 400):
         after = simulate(
             lambda step: 0.0,
-            learning,
+            mastering,
             steps,
             algorithm=copy.deepcopy(first),
             span=range(81, steps + 1),
@@ -92,21 +99,23 @@ def test_an_extended_run_goes_back_to_the_floor_or_cools_on_without_a_jump():
             assert after.floor.loc[:240].notna().all()
 
 
+class Crash(Observer):
+    def __init__(self, step):
+        self.step = step
+
+    def before_updates(self, batch):
+        if batch.rollout.step == self.step:
+            raise MemoryError
+
+
 def test_a_real_run_resumes_exactly_in_either_phase(tiny_model, tmp_path):
     settings = {"method.name": "track", "method.advantage": "maxrl", "steps": 8, "optim.lr": 0.02}
-    config = tiny_config(tiny_model, tmp_path, settings, {"checkpoint": {"every": 1, "keep": 0}})
-    whole = read_metrics(train(config).folder)
-    assert min(row["control/alpha"] for row in whole) < 0 < max(row["control/alpha"] for row in whole)
-    for step in (6, 3):
-        rewind(tmp_path, step)
-        again = read_metrics(train(config).folder)
-        for key in ("entropy", "loss", "control/alpha", "control/floor", "control/target"):
-            assert [row.get(key) for row in again] == [row.get(key) for row in whole]
-
-
-def rewind(run, step):
-    """As if it had been killed just after that step's checkpoint."""
-    for folder in checkpoints_of(run)[step:]:
-        shutil.rmtree(folder)
-    shutil.rmtree(run / "model")
-    write_json(run / "run.json", read_record(run) | {"state": "running", "step": step, "finished_at": None})
+    whole = read_metrics(train(tiny_config(tiny_model, tmp_path / "whole", settings)).folder)
+    assert min(row["control/alpha"] for row in whole) < 0 < whole[-1]["control/target"]
+    config = tiny_config(tiny_model, tmp_path / "broken", settings, "checkpoint.every=1")
+    for step in (4, 8):
+        with pytest.raises(MemoryError):
+            train(config, [Crash(step)])
+    resumed = read_metrics(train(config).folder)
+    for key in ("entropy", "loss", "control/alpha", "control/floor", "control/target"):
+        assert [row.get(key) for row in resumed] == [row.get(key) for row in whole]
