@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from rft import Config, load_config
+from rft import Config
 from rft.policy import Response, micro_batches
 from rft.policy.loading import MICRO_BATCH_TOKENS
 from rft.policy.schedule import schedule
+from rft.sweep.expand import load_sweep
 
-PAPERS = sorted(Path(__file__).parents[1].glob("sweeps/paper/base/*.yaml"))
+NAMES = ("entropic", "entropy_dynamics", "flexible_control")
+PAPERS = [Path(__file__).parents[1] / f"sweeps/paper/{name}.yaml" for name in NAMES]
 MEDIAN_LENGTHS, RANKS = (800, 3000), (8, 16)
 INFORMATIVE_SHARE = 0.7
 # In a model of Qwen2.5-7B's shape, attention over this many keys takes as many operations as a token's weights do.
@@ -37,7 +39,8 @@ def work(responses: list[Response]) -> float:
 
 def idle_share(paper: Path, median: int, ranks: int, padded: bool = False, updates: int = 10) -> float:
     """Sharded layers make each round of passes last as long as its largest."""
-    config, rng, budget = load_config(paper, "out=unused"), np.random.default_rng(0), MICRO_BATCH_TOKENS["cuda"]
+    config = load_sweep(paper, Path("unused"), {}).runs[0].config
+    rng, budget = np.random.default_rng(0), MICRO_BATCH_TOKENS["cuda"]
     busy = elapsed = 0.0
     for _ in range(updates):
         responses = simulated_update(config, median, rng)
