@@ -49,6 +49,8 @@ class Table:
     columns: list[Column]
     rows: list[Row]
     notes: list[str] = field(default_factory=list)
+    may_split: bool = False
+    """Whether LaTeX sets a wide one in parts, one below the other. Otherwise it shrinks to fit."""
 
     @property
     def label_names(self) -> list[str]:

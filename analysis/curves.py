@@ -24,7 +24,7 @@ def score_curves(arm: Arm, eval_set: EvalSet, metric: str = "avg") -> pd.DataFra
     """avg, pass, maj or distinct among all samples, in steps by seeds. Withheld scores are left out."""
     curves = []
     for run in arm.runs:
-        by_step = {}
+        by_step: dict[int, float] = {}
         for evaluation in run.evaluations:
             if evaluation.eval_set != eval_set or evaluation.withheld:
                 continue

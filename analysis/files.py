@@ -50,7 +50,7 @@ def check_format(content: dict[str, Any]) -> None:
 
 def flatten(values: Mapping[str, Any], separator: str = ".") -> dict[str, Any]:
     """{"a": {"b": 1}} becomes {"a.b": 1}."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         if isinstance(value, dict):
             flat |= {f"{key}{separator}{inner}": leaf for inner, leaf in flatten(value, separator).items()}

@@ -3,13 +3,15 @@
 import csv
 import io
 import re
+from dataclasses import replace
 from itertools import groupby
 
 from tabulate import tabulate
 
-from analysis.cells import LOGGED, Cell, Table
+from analysis.cells import LOGGED, Cell, Column, Table
 
 EMPTY = Cell("")
+MOST_COLUMNS = 6
 
 LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -37,28 +39,14 @@ def to_markdown(table: Table) -> str:
 
 
 def to_latex(table: Table) -> str:
-    names = table.label_names
-    spans, rules, first = [""] * len(names), [], len(names) + 1
-    for benchmark, width in benchmark_spans(table):
-        spans.append(rf"\multicolumn{{{width}}}{{c}}{{{_latex(benchmark)}}}")
-        rules.append(rf"\cmidrule(lr){{{first}-{first + width - 1}}}")
-        first += width
-    header = [_latex(text) for text in [*names, *(metric for _, metric in table.columns)]]
+    parts = in_parts(table) if table.may_split else [table]
     lines = [
         "% Needs booktabs and graphicx.",
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{_latex(table.title)}}}",
         rf"\label{{tab:{table.name}}}",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{'l' * len(names)}{'c' * len(table.columns)}}}",
-        r"\toprule",
-        " & ".join(spans) + r" \\",
-        " ".join(rules),
-        " & ".join(header) + r" \\",
-        *_latex_rows(table),
-        r"\bottomrule",
-        r"\end{tabular}}",
+        "\n\\par\\medskip\n".join(map(_tabular, parts)),
         rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {_latex(' '.join(table.notes))}}}",
         r"\end{table}",
     ]
@@ -85,6 +73,24 @@ def benchmark_spans(table: Table) -> list[tuple[str, int]]:
     return [(name, len(list(group))) for name, group in groupby(name for name, _ in table.columns)]
 
 
+def in_parts(table: Table) -> list[Table]:
+    """Tables that each fit a page. A benchmark's columns stay together."""
+    has_intervals = any(cell.interval for row in table.rows for cell in row.cells.values())
+    room = MOST_COLUMNS if has_intervals else 2 * MOST_COLUMNS
+    parts: list[list[Column]] = []
+    for _, group in groupby(table.columns, lambda column: column[0]):
+        columns = list(group)
+        for first in range(0, len(columns), room):
+            piece = columns[first : first + room]
+            if not parts or len(parts[-1]) + len(piece) > room:
+                parts.append([])
+            parts[-1] += piece
+    return [
+        replace(table, columns=columns, rows=[row for row in table.rows if row.cells.keys() & columns])
+        for columns in parts
+    ]
+
+
 def one_line(text: str) -> str:
     """Without line breaks, or the codes that a terminal would obey."""
     return "".join(character if character.isprintable() else " " for character in text)
@@ -103,6 +109,28 @@ def _markdown_cell(cell: Cell) -> str:
 
 def _latex(text: str) -> str:
     return one_line(text).translate(LATEX_ESCAPES)
+
+
+def _tabular(table: Table) -> str:
+    names = table.label_names
+    spans, rules, first = [""] * len(names), [], len(names) + 1
+    for benchmark, width in benchmark_spans(table):
+        spans.append(rf"\multicolumn{{{width}}}{{c}}{{{_latex(benchmark)}}}")
+        rules.append(rf"\cmidrule(lr){{{first}-{first + width - 1}}}")
+        first += width
+    header = [_latex(text) for text in [*names, *(metric for _, metric in table.columns)]]
+    lines = [
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        rf"\begin{{tabular}}{{{'l' * len(names)}{'c' * len(table.columns)}}}",
+        r"\toprule",
+        " & ".join(spans) + r" \\",
+        " ".join(rules),
+        " & ".join(header) + r" \\",
+        *_latex_rows(table),
+        r"\bottomrule",
+        r"\end{tabular}}",
+    ]
+    return "\n".join(lines)
 
 
 def _latex_rows(table: Table) -> list[str]:

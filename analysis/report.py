@@ -3,14 +3,14 @@
 import base64
 import re
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 from pathlib import Path
 
 import jinja2
 
 from analysis.arms import show
 from analysis.attribution import accounts
-from analysis.cells import Column, Table
+from analysis.cells import Table
+from analysis.formats import benchmark_spans, in_parts
 from analysis.plots.rendering import Drawing, render_figures, render_named
 from analysis.results import Selection
 from analysis.runs import Run
@@ -18,7 +18,6 @@ from analysis.samples import FULL_DISCRIMINATOR, FULL_ENTROPY, pick_samples
 from analysis.trends import trends
 
 MOST_WARNINGS = 20
-MOST_COLUMNS = 8
 # An exception's text can hold a key or a token, and people pass reports on. Older runs stored it after its type.
 EXCEPTION_TEXT = re.compile(r"(Error|Exception|without it: \w+): .*")
 
@@ -69,7 +68,8 @@ def _template(name: str) -> jinja2.Template:
         "show": show,
         "short": _short,
         "latest": _latest,
-        "in_parts": _in_parts,
+        "in_parts": in_parts,
+        "spans": benchmark_spans,
         "acted": _acted,
         "warning_text": _warning_text,
     }
@@ -78,19 +78,6 @@ def _template(name: str) -> jinja2.Template:
 
 def _encoded(drawing: Drawing) -> str:
     return base64.b64encode(drawing.files["png"]).decode()
-
-
-def _in_parts(table: Table) -> list[list[list[Column]]]:
-    """A table's columns by benchmark, in parts that each fit the page."""
-    parts: list[list[list[Column]]] = [[]]
-    for _, group in groupby(table.columns, lambda column: column[0]):
-        columns = list(group)
-        for first in range(0, len(columns), MOST_COLUMNS):
-            piece = columns[first : first + MOST_COLUMNS]
-            if sum(map(len, parts[-1])) + len(piece) > MOST_COLUMNS:
-                parts.append([])
-            parts[-1].append(piece)
-    return parts
 
 
 def _acted(run: Run, direction: int) -> str:

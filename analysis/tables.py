@@ -54,13 +54,13 @@ def _scores(selection: Selection) -> Table:
     for message in left_out:
         log.warning("left out of the scores: %s", message)
         notes.append(f"Left out: {message}.")
-    return Table("scores", "Held-out scores (%)", _used_columns(selection, rows), rows, notes)
+    return Table("scores", "Held-out scores (%)", _used_columns(selection, rows), rows, notes, may_split=True)
 
 
 def _differences(selection: Selection) -> Table:
     rows, unpaired, left_out = [], [], list(selection.left_out)
     for arm, baseline in selection.baselines.items():
-        cells = {}
+        cells: dict[Column, Cell] = {}
         for eval_set, result in selection.chosen[arm].items():
             peer = _peer(selection, arm, result, baseline)
             if isinstance(peer, str):
@@ -93,7 +93,7 @@ def _differences(selection: Selection) -> Table:
         notes.append(f"Not compared: {message}.")
     names = dict.fromkeys(baseline.name for baseline in selection.baselines.values())
     title = f"Difference from {' or '.join(names)} (points)"
-    return Table("differences", title, _used_columns(selection, rows), rows, notes)
+    return Table("differences", title, _used_columns(selection, rows), rows, notes, may_split=True)
 
 
 def _tuning(selection: Selection) -> Table:

@@ -72,10 +72,12 @@ def choose_keys(keys: Sequence[str], mapping: dict[str, list[str]], name: str) -
         if candidates:
             taken[ours] = candidates[0]
     for key in free:
-        ours = _our_name(key)
-        if ours:
+        our_name = _our_name(key)
+        if our_name and our_name not in taken:
+            taken[our_name] = key
+        elif our_name and our_name not in mapping:
             # Two sets may differ only in their owner, which our name leaves out.
-            taken.setdefault(f"eval/{key}" if ours in taken and ours not in mapping else ours, key)
+            taken[f"eval/{key}"] = key
     return taken
 
 

@@ -155,7 +155,8 @@ def _with_our_keys(name: str, path: Path, columns: Columns, mapping: dict[str, l
 def _named_apart(logs: list[Log]) -> list[Log]:
     """Runs that share a name take their folder's too, or failing that a number."""
     counts = Counter(folder_name(found.name) for found in logs)
-    named, used = [], set()
+    named: list[Log] = []
+    used = set()
     for found in logs:
         name = found.name
         if counts[folder_name(name)] > 1:

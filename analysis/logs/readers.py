@@ -182,7 +182,9 @@ def _console(file: TextIO) -> Iterator[Row]:
             pairs = (pair.rpartition(":") for pair in line[step.end() :].split(" - "))
             # Ray may append `[repeated 2x across cluster]`.
             values = {key: value.partition(" ")[0] for key, _, value in pairs if key}
-            yield Row("verl", number, values | {"step": step[1]})
+            # A printed response may have steps too, but no keys like verl's.
+            if any("/" in key and " " not in key for key in values):
+                yield Row("verl", number, values | {"step": step[1]})
             continue
         bar = PROGRESS_BAR.match(line)
         if bar and printed:

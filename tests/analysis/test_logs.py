@@ -86,7 +86,7 @@ def test_verls_console_with_noise_and_a_restart(tmp_path, caplog, name, entropy)
     lines = [
         "step:0 - val-core/openai/gsm8k/acc/mean@4:np.float64(0.25) - val-aux/openai/gsm8k/reward/std@4:0.1",
         f"step:1 - {entropy}:np.float64(0.9) - critic/score/mean:0.5 - critic/rewards/mean:0.4 - actor/lr(1e-4):1e-06",
-        "[response] First step:2 - then add 3: 5",
+        "[response] First step:99999999999 - entropy:5",
         f"step:2 - {entropy}:8.0 - critic/score/mean:nan",
         f"step:3 - {entropy}:7.0",
         f"step:4 - {entropy}:6.0",
