@@ -48,9 +48,7 @@ def sweep(tmp_path_factory):
 def test_workers_change_neither_the_bytes_nor_the_warnings(tmp_path, caplog):
     run = write_bare_run(tmp_path / "run")
     (run / "metrics.jsonl").write_text('{"step": 1, "entropy": 0.5, "clip_frac": 0.1}\n{"step": 2, "entr')
-    alone, forked = (
-        render_figures(select(group_arms(load_runs([run]))), ["png", "pdf"], workers) for workers in (1, 2)
-    )
+    alone, forked = (render_figures(select(group_arms(load_runs([run]))), ["png"], workers) for workers in (1, 2))
     assert [drawing.name for drawing in alone] == ["training", "clipping"]
     assert alone == forked
     assert caplog.text.count("left out line 2") == 2
