@@ -88,7 +88,7 @@ class Bench:
         print_table(["", *TASKS], [[label, *map(describe or errors, row)] for label, row in started.items()])
 
     def ledger(self) -> None:
-        settings = {"ledger.every": 1, "steps": 100}
+        settings = {"ledger": {"every": 1, "own_batch": True}, "steps": 100}
         self._correlations(
             {
                 f"Countdown, lr {lr:g}": self.start(f"ledger_{lr:g}", "lab", settings, {"optim.lr": lr}, seeds=seeds)
@@ -104,7 +104,7 @@ class Bench:
             "reward": NOISE_REWARD,
             "steps": 15,
             "rollout": {"prompts": 2, "samples": 4, "max_new_tokens": 16},
-            "ledger.every": 1,
+            "ledger": {"every": 1, "own_batch": True},
             "checkpoint.keep": 1,
             "compute.threads": 1,
         }

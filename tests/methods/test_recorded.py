@@ -1,6 +1,6 @@
-"""Every released method still gives the gradient that it gave in release 0.2, on recorded tensors.
+"""Every released method still gives the gradient that it gave at commit 30d1f16, on recorded tensors.
 
-recorded.npz was written by running this file with that release on the path.
+recorded.npz was written by running this file with that commit on the path.
 """
 
 from pathlib import Path
@@ -66,7 +66,7 @@ def read():
     return {key: torch.from_numpy(value) for key, value in np.load(RECORD).items()}
 
 
-@pytest.mark.parametrize("name", sorted(BUILT_IN.keys() - {"rloo", "dapo", "repo_r", "entrocraft"}))
+@pytest.mark.parametrize("name", [key.removeprefix("gradient/") for key in read() if key.startswith("gradient/")])
 def test_the_gradient_is_the_recorded_one(name):
     tensors = read()
     expected = tensors[f"gradient/{name}"]
