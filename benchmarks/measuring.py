@@ -70,7 +70,8 @@ def matmul_rate(cuda: bool) -> float:
 def hardware(cuda: bool = False) -> str:
     info = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    cpu = f"{name[1] if name else platform.machine()}, threads: {torch.get_num_threads()}"
+    instructions = torch.backends.cpu.get_cpu_capability()
+    cpu = f"{name[1] if name else platform.machine()} with {instructions}, threads: {torch.get_num_threads()}"
     return f"{torch.cuda.get_device_name() if cuda else cpu}, torch {torch.__version__}"
 
 
