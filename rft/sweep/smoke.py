@@ -28,6 +28,7 @@ LIMITS = {
     "ledger.every": 2,
     "log.samples_every": 2,
     "grader.workers": 1,
+    "compute.threads": 1,
 }
 """The most that each setting may be."""
 ON_CPU = {"rollout.backend": "torch", "vllm.tensor_parallel": 1, "compute.device": "cpu", "wandb.project": None}
