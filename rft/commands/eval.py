@@ -89,6 +89,7 @@ def _evalsets(subject: Subject, sources: list[str], protocol: str | None, overri
     # A column that only the run names belongs to its training file, and need not be in these.
     if overrides.keys() & {"prompt_column", "answer_column"}:
         require_named_columns(sets)
+    step = subject.weights.step if subject.weights else None
     evalsets: dict[str, EvalSet] = {}
     for data in sets:
         is_slice = options.limit and options.limit < len(data.problems)
@@ -97,6 +98,6 @@ def _evalsets(subject: Subject, sources: list[str], protocol: str | None, overri
             raise UserError(f"--data: two sets are called {name}. Name them apart, as NAME=FILE")
         if paper and "samples" not in overrides:
             options = options.model_copy(update={"samples": paper.samples.get(data.name, OTHER_SETS_SAMPLES)})
-        evalset = EvalSet(name, data, options, subject.name, subject.weights and subject.weights.step, protocol)
+        evalset = EvalSet(name, data, options, subject.name, step, protocol)
         evalsets[name] = replace(evalset, examples=worked_examples(evalset))
     return list(evalsets.values())

@@ -13,7 +13,7 @@ from rft.config import GraderSettings
 from rft.data import Problem
 from rft.data.problems import collect
 from rft.errors import UserError
-from rft.evaluation.evalset import EvalSet, write_results
+from rft.evaluation.evalset import EvalSet, Row, write_results
 from rft.evaluation.options import Options
 from rft.evaluation.outputs import Output, read_outputs
 from rft.evaluation.scores import table
@@ -77,7 +77,8 @@ def _store(
     args: argparse.Namespace, options: Options, graded: list[tuple[Output, list[Verdict]]], reward: Rewards
 ) -> None:
     """Rows with the same problem are its samples, wherever they stand in the file."""
-    problems, by_prompt = [], defaultdict(list)
+    problems = []
+    by_prompt: dict[str, list[tuple[Row, Verdict]]] = defaultdict(list)
     for output, verdicts in graded:
         problem = output.completions.problem
         if not problem.prompt:
@@ -97,14 +98,15 @@ def _store(
             if len(own) < samples:
                 raise UserError(uneven)
             log.warning(f"{uneven}. Its first {samples} count")
-        own_rows, verdicts = zip(*own[:samples], strict=True)
-        rows += evalset.graded([{"problem": index} | row for row in own_rows], verdicts, reward)
+        numbered = [{"problem": index} | row for row, _ in own[:samples]]
+        rows += evalset.graded(numbered, [verdict for _, verdict in own[:samples]], reward)
 
     out = args.out.expanduser()
     path = out / "evals" / safe_name(model) / f"{evalset.name}.json"
     if read_record(out) or (path.exists() and read_json(path).get("source") != data.source):
         raise UserError(f"{out} is a run, or holds another file's results for {model}. Change --out or --model")
-    summary = evalset.summarise(rows) | {"sampling": {}}  # the file does not say how it was sampled
+    summary = evalset.summarise(rows)
+    summary["sampling"] = {}  # the file does not say how it was sampled
     write_results(path.parent, rows, summary)
     print(table([summary]))
 

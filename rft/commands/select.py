@@ -74,7 +74,8 @@ def _pass_rates(path: Path, data: ProblemSet) -> dict[int, Fraction]:
     summary = read_json(path)
     if summary.get("fingerprint") != data.fingerprint or len(summary.get("correct", ())) != len(data.problems):
         raise UserError(f"{path} is not an evaluation of all {len(data.problems)} problems of {data.source}")
-    if reason := withheld(summary):
+    reason = withheld(summary)
+    if reason:
         raise UserError(f"{path} holds no pass rates: {reason}")
     rates = [Fraction(correct, summary["samples"]) for correct in summary["correct"]]
     return dict(zip(map(id, data.problems), rates, strict=True))

@@ -136,10 +136,11 @@ def write_results(folder: Path, rows: Sequence[Row], summary: Summary) -> None:
 
 def _problem_ids(problems: Sequence[Problem]) -> list[str]:
     """Digests of the texts, by which analysis pairs evaluations. Stored ones pair only while this stays the same."""
-    ids: dict[str, None] = {}
+    ids = []
+    seen: Counter[str] = Counter()
     for problem in problems:
         text = "".join(unicodedata.normalize("NFC", problem.prompt).split())
-        while (digest := hashlib.sha256(text.encode()).hexdigest()[:12]) in ids:
-            text += " "  # problems can differ in their system message or their columns alone
-        ids[digest] = None
-    return list(ids)
+        padded = text + " " * seen[text]  # problems can differ in their system message or their columns alone
+        seen[text] += 1
+        ids.append(hashlib.sha256(padded.encode()).hexdigest()[:12])
+    return ids

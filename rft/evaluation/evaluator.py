@@ -45,7 +45,8 @@ class Evaluator:
             raise UserError(f"{error}. Lower {length_setting}") from None
         prompts = codec.encode(evalset.problems, instruction, evalset.examples)
         self.prompts = {index: ids for index, ids in enumerate(prompts) if room is None or len(ids) <= room}
-        if too_long := len(prompts) - len(self.prompts):
+        too_long = len(prompts) - len(self.prompts)
+        if too_long:
             problem = f"{too_long} of the {len(prompts)} prompts of {evalset.name} do not fit the model's context"
             if not self.prompts:
                 raise UserError(f"{problem}. Lower {length_setting}")
@@ -55,7 +56,8 @@ class Evaluator:
     @classmethod
     def of_run(cls, config: Config, data: ProblemSet, codec: TextCodec, training: Sequence[ProblemSet] = ()) -> Self:
         evalset = EvalSet(data.name, data, Options(**options_of(config), limit=config.eval.limit), config.model)
-        if shared := evalset.shared_with(training):
+        shared = evalset.shared_with(training)
+        if shared:
             log.warning(
                 f"{shared} of the {len(evalset.problems)} problems of {data.name} are also in the training set, "
                 "so tables will mark its scores. `rft data --against` lists them"
@@ -106,7 +108,8 @@ class Evaluator:
         summary = replace(self.evalset, step=step).summarise(rows)
         if collector.ranks.leader:
             write_results(run / "evals" / step_name(step), rows, summary)
-        if reason := withheld(summary):
+        reason = withheld(summary)
+        if reason:
             log.warning(f"{self.evalset.name} has no score at step {step}: {reason}")
         return metrics(summary, f"eval/{self.evalset.name}")
 

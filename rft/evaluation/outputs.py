@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -79,16 +80,14 @@ def _output(place: str, cells: dict[str, Any], values: dict[str, Any]) -> Output
 
     def for_each_text(role: str) -> list[str]:
         value = structure(cells[role], any_list=True)
-        if isinstance(value, list) and len(value) != len(texts):
-            raise ValueError(f"it has {len(texts)} completions, but {len(value)} values of {COLUMNS[role][0]}")
-        if isinstance(value, list):
+        if isinstance(value, list) and len(value) == len(texts):
             return [cell_text(item).lower() for item in value]
+        if isinstance(value, list) and isinstance(cells["completion"], list):
+            raise ValueError(f"it has {len(texts)} completions, but {len(value)} values of {COLUMNS[role][0]}")
         # One value beside several completions sums them up, and says nothing of each.
         return [cell_text(value).lower()] if len(texts) == 1 else [""] * len(texts)
 
-    chat = read_chat(cells["prompt"])
-    question = chat.question if chat else bare_question(cell_text(cells["prompt"]))
-    problem = Problem(question, answer_text(cells["answer"]), columns=plain_values(values))
+    problem = Problem(_question(cells["prompt"]), answer_text(cells["answer"]), columns=plain_values(values))
     prompt_end = cells["rendered"] if isinstance(cells["rendered"], str) else ""
     truncated = [reason in ("length", "max_tokens") for reason in for_each_text("finish")]
     rows = [
@@ -96,6 +95,15 @@ def _output(place: str, cells: dict[str, Any], values: dict[str, Any]) -> Output
         for text, cut, mark in zip(texts, truncated, for_each_text("mark"), strict=True)
     ]
     return Output(place, Completions(problem, texts, prompt_end, truncated=truncated), rows)
+
+
+def _question(value: Any) -> str:
+    """As `rft eval` would read it. A chat of several turns stands for itself."""
+    with suppress(ValueError):
+        chat = read_chat(value)
+        if chat:
+            return chat.question
+    return bare_question(cell_text(value))
 
 
 def _as_texts(value: Any) -> Any:

@@ -36,7 +36,8 @@ def _majority_is_right(right: list[int], wrong: list[int]) -> float:
 def withheld(summary: Summary) -> str | None:
     """Why the counts of right answers are no score."""
     shares = _shares(summary)
-    if reward := summary.get("shaped_reward"):
+    reward = summary.get("shaped_reward")
+    if reward:
         return f"{reward} gives values other than 0 and 1. Name the reward that decides right and wrong as `correct`"
     if shares["timed out"] > 0.05:
         return f"the grader gave up on {shares['timed out']:.0%} of the responses. For maths, raise grader.timeout"

@@ -22,7 +22,8 @@ def worked_examples(evalset: EvalSet) -> list[tuple[str, str]]:
         if options.shots_from:
             raise UserError("--shots-from needs --shots N")
         return []
-    if not (source := options.shots_from or TRAINING_SPLITS.get(scored.name)):
+    source = options.shots_from or TRAINING_SPLITS.get(scored.name)
+    if not source:
         raise UserError(f"--shots: {scored.name} has no training split. Name a set of examples with --shots-from")
     if evalset.reward == "code" or source in PROBLEMS:
         raise UserError(f"--shots: {source} holds what a reply is checked against, but no replies to show")
@@ -40,7 +41,8 @@ def _outside(data: ProblemSet, scored: ProblemSet) -> list[Problem]:
 
 def _reply(problem: Problem, in_a_box: bool) -> str:
     row, answer = problem.columns or {}, alternatives(problem.answer)[0]
-    solution = cell(row, column) if (column := find_column(row, SOLUTION_COLUMNS)) else None
+    column = find_column(row, SOLUTION_COLUMNS)
+    solution = column and cell(row, column)
     solution = solution.strip() if isinstance(solution, str) and solution.strip() != problem.answer else ""
     if not in_a_box or boxed_answer(solution):
         return solution or answer

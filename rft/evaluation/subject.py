@@ -47,7 +47,8 @@ class Subject:
 
 def find_weights(path: Path) -> Weights | None:
     """Those of a checkpoint, or a run's latest. None if `path` is neither."""
-    if record := read_record(path):
+    record = read_record(path)
+    if record:
         if record.get("state") == "finished" and (path / "model").is_dir():
             return Weights(path, stored_config(path), record["step"], path / "model")
         if not checkpoints_of(path):

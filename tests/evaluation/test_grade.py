@@ -16,7 +16,12 @@ from rft.evaluation.scores import scores
 
 PROBLEMS = [
     {"problem": "Halve 1.", "answer": "0.5", "response": [r"\boxed{0.5}", r"\boxed{2}"], "correct": [False, False]},
-    {"problem": 'Add "2, 2" à la main.', "answer": 4, "response": ["So:\n\\boxed{4}", "Answer: 4"], "correct": [True, True]},
+    {
+        "problem": 'Add "2, 2" à la main.',
+        "answer": 4,
+        "response": ["So:\n\\boxed{4}", "Answer: 4"],
+        "correct": [True, True],
+    },
 ]
 
 
@@ -32,7 +37,7 @@ def stored(out, model):
 def test_each_completion_gets_a_line(tmp_path, capsys):
     rows = [
         {"completion": r"So \boxed{27}.", "answer": 27.0},
-        {"completion": "Answer: 7", "answer": "So.\n#### 1,007"},
+        {"completion": "Answer: 7", "answer": "So.\n#### 1,007", "prompt": [{"role": "tool"}], "scores": [3, 4]},
         {"completion": r"\boxed{2}", "answer": ["2"], "prompt": "Go on.<think>"},
     ]
     assert main(["grade", "--strict", write(tmp_path / "rows.jsonl", rows)]) == 0

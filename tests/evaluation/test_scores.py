@@ -21,12 +21,14 @@ def in_folder(tmp_path, monkeypatch):
 
 
 def test_training_is_strict_its_evaluations_are_not_and_overlap_is_marked(tmp_path, capsys):
-    model = save_forced_model(tmp_path / "model", [*"abcdefgh", (r"\boxed{2+3}", r"\boxed{7}")])
+    model = save_forced_model(tmp_path / "model", [*"abcdefgh", (r"\boxed{2+3}", r"\boxed{1+4}", r"\boxed{7}")])
     settings = {"steps": 1, "reward": "math", "data": {"train": "seen.csv", "eval": "mixed.csv"}, "optim.lr": 0}
-    (row,) = read_metrics(train(tiny_config(model, "run", settings, {"eval.samples": 5})).folder)
+    (row,) = read_metrics(
+        train(tiny_config(model, "run", settings, {"eval.samples": 5, "rollout.max_new_tokens": 12})).folder
+    )
     summary = json.loads((tmp_path / "run/evals/step-000001/mixed.json").read_text())
     right = summary["correct"]
-    assert (row["reward"], summary["trained_on"]) == (0, 1)
+    assert (row["reward"], row["no_answer_frac"], summary["trained_on"]) == (0, 0, 1)
     assert row["eval/mixed/avg@5"] == pytest.approx(sum(right) / 20)
     assert row["eval/mixed/maj@5"] == sum(count > 2 for count in right) / 4 > 0
     assert row["eval/mixed/distinct@5"] == sum(1 + (0 < count < 5) for count in right) / 4
