@@ -57,9 +57,9 @@ class Algorithm:
     objective: Objective
     control: Control | None = None
     filters: list[tuple[str, Filter]] = field(default_factory=list)
-    """With their names. The first is the row's own if `named_after_filter`."""
+    """With their names. The first is the named method's own if `named_after_filter`."""
     replaced: dict[str, str | None] = field(default_factory=dict)
-    """By kind, the names of the parts that replace the row's own."""
+    """By kind, the names of the parts that replace the named method's own."""
     named_after_filter: bool = False
     dynamic_rounds: int = 1
     """The default of `rollout.dynamic_rounds`."""
@@ -75,7 +75,7 @@ class Algorithm:
         for name, token_filter in self.filters:
             if not token_filter.signs & self.advantage.signs:
                 raise UserError(f"method {self.label}: no token has an advantage of the sign that {name} acts on")
-        # The row's own parts are one entry of a checkpoint.
+        # The named method's own parts are one entry of a checkpoint.
         first, *others = self._own_parts or [Part()]
         for part in others:
             part._state = first.state
@@ -166,7 +166,7 @@ class Algorithm:
         # A user's method may log a tensor or a NumPy number.
         metrics = {key: value if type(value) is int else float(value) for key, value in plan.metrics.items()}
         filters = [token_filter for _, token_filter in self.filters]
-        keeps = [token_filter.keep(rollout, plan.advantage).expand_as(eligible) for token_filter in filters]
+        keeps = [_mask(name, each.keep(rollout, plan.advantage), eligible) for name, each in self.filters]
         selection = MaskedPlan(plan.logging(metrics), eligible, keeps, [each.renormalise for each in filters])
         self._log_filters(selection)
         return selection
@@ -225,7 +225,7 @@ class Algorithm:
         return kept / denominators[self.objective.aggregation]().clamp(min=1)
 
     def state_dict(self) -> list[dict[str, Any]]:
-        """The state that the row's own parts share, then each filter's, then each replacing part's."""
+        """The state that the named method's own parts share, then each filter's, then each replacing part's."""
         shared = self._own_parts[0].state if self._own_parts else {}
         replacing = [part.state for kind, part in self._by_kind.items() if kind in self.replaced]
         return [shared, *(token_filter.state for _, token_filter in self.filters), *replacing]
@@ -234,3 +234,9 @@ class Algorithm:
         for ours, stored in zip(self.state_dict(), states, strict=True):
             ours.clear()
             ours.update(stored)
+
+
+def _mask(name: str, keep: Tensor, eligible: Tensor) -> Tensor:
+    if not isinstance(keep, Tensor) or keep.dtype != torch.bool or keep.shape not in ((), (1,), eligible.shape):
+        raise UserError(f"filter {name}: `keep` must return a tensor with one bool for each token")
+    return keep.expand_as(eligible)

@@ -21,7 +21,9 @@ class _Scored:
 
     logp: Tensor
     entropy: Tensor
+    """H, of the whole distribution at the token's position."""
     expected_s: Tensor
+    """E[S]: the mean of `s_star` over that distribution."""
     response: Tensor
     """The index of each token's response, from 0."""
     token: Tensor = field(default=None, kw_only=True)  # type: ignore[assignment]
@@ -62,10 +64,12 @@ class _Scored:
 
     @property
     def s_star(self) -> Tensor:
+        """The discriminator S* = p (H + log p). Raising the token's logit lowers H where it is positive."""
         return discriminator(self.logp, self.entropy)
 
     @property
     def s_centred(self) -> Tensor:
+        """S_c = S* - E[S]. To first order, a policy-gradient step changes H by -A S_c times its size."""
         return centred_discriminator(self.logp, self.entropy, self.expected_s)
 
     def response_mean(self, values: Tensor) -> Tensor:
@@ -113,6 +117,12 @@ class Rollout(_Scored):
         return self.entropy.double().mean().item()
 
     def per_token(self, by_response: Tensor) -> Tensor:
+        """Gives each token its response's value, from [prompts, samples] or [responses]."""
+        if by_response.numel() != self.rewards.numel():
+            raise UserError(
+                f"the method gave values of shape {list(by_response.shape)}, where one for each response is "
+                f"{list(self.rewards.shape)}. For advantages by token, override `plan` and return rft.Plan(values)"
+            )
         return by_response.flatten().to(self.logp.dtype)[self.response]
 
 

@@ -16,6 +16,12 @@ from rft.plugins import is_plugin, load_plugin
 from rft.settings import merge, validate
 
 KINDS: dict[str, type[Part]] = {"advantage": Advantage, "objective": Objective, "control": Control, "filter": Filter}
+HOOKS = {
+    "advantage": ("advantages", "plan"),
+    "objective": ("loss",),
+    "control": ("term", "loss", "prepare"),
+    "filter": ("keep",),
+}
 REPLACEABLE = ("advantage", "objective", "control")
 
 Options = dict[str, Any]
@@ -49,7 +55,11 @@ def build_algorithm(section: Mapping[str, Any], defaults: Mapping[str, Any] | No
             f"method {name} decides the advantage and the objective together, so neither can be replaced. "
             "Write it as a subclass of rft.Advantage, rft.Objective or rft.Control"
         )
-    replaced = {kind: _choose(kind, entry, defaults) for kind, entry in given.items() if entry not in (None, "none")}
+    wanted = {kind: entry for kind, entry in given.items() if _name_of(entry) not in (None, "none")}
+    replaced = {kind: _choose(kind, entry, defaults) for kind, entry in wanted.items()}
+    if "objective" in replaced and "aggregation" in row.options:
+        # How tokens are averaged is what the method is, whatever their loss.
+        replaced["objective"].defaults["aggregation"] = row.options["aggregation"]
     row_defaults = row.options | defaults.get(name, {})
     own = {}
     for kind, part_name in row.parts.items():
@@ -58,6 +68,12 @@ def build_algorithm(section: Mapping[str, Any], defaults: Mapping[str, Any] | No
             own[kind] = _Choice(part_name, part, {}, _owned(part, row_defaults))
     if missing := {"advantage", "objective"} - own.keys() - replaced.keys():
         raise UserError(f"method.{min(missing)} needs a name: a method cannot do without one")
+    for choice in extra:
+        for key in _owned(choice.part, options):
+            if not any(key in other.part.model_fields for other in (*own.values(), *replaced.values())):
+                raise UserError(
+                    f"method.{key}: an added filter has its own options, as [{{name: {choice.name}, {key}: ...}}]"
+                )
     _hand_out(options, own, replaced)
 
     parts = {kind: choice.build("method.") for kind, choice in own.items()}
@@ -100,6 +116,8 @@ def find_part(kind: str, name: str) -> type[Part]:
         found = load_plugin(name)
         if not _is_subclass(found, KINDS[kind]):
             raise UserError(f"{key}: {name} must be a subclass of rft.{KINDS[kind].__name__}")
+        if all(getattr(found, hook) is getattr(KINDS[kind], hook) for hook in HOOKS[kind]):
+            raise UserError(f"{key}: {name} would do nothing. It must define `{'` or `'.join(HOOKS[kind])}`")
         return found
     if name in PARTS[kind]:
         return PARTS[kind][name]

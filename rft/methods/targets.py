@@ -1,10 +1,10 @@
 """The entropy that a run should have at each step."""
 
 import itertools
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from pydantic import PositiveInt, field_validator
+from pydantic import PositiveInt, field_validator, model_validator
 
 from rft.methods.base import Rollout
 from rft.methods.parts import Control, Plain
@@ -38,6 +38,12 @@ class Targeted(Plain, Control):
         if fractions[0] < 0 or fractions[-1] > 1 or any(a >= b for a, b in itertools.pairwise(fractions)):
             raise ValueError("each point starts with a fraction of the run, from 0 to 1 and in rising order")
         return curve
+
+    @model_validator(mode="after")
+    def _relative_to_something(self) -> Self:
+        if self.relative and self.target is None:
+            raise ValueError("relative=true needs a target")
+        return self
 
     @property
     def follows_schedule(self) -> bool:

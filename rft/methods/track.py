@@ -1,10 +1,10 @@
 """Track: hold entropy above a floor while the policy still fails, then cool it. Or follow a given curve."""
 
 from collections.abc import Callable
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 import torch
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, model_validator
 from torch import Tensor
 
 from rft.methods.adaptive import Reading, adaptive, balancing_alpha, clamp
@@ -20,6 +20,7 @@ ENTROPY_MEMORY, REWARD_MEMORY = 0.9, 0.95
 """Of the running means."""
 ONLY_LOWER, EITHER_WAY = (0, 1), (-1, 1)
 """The limits of alpha."""
+DEFAULT_RULE = {"floor_power", "brake", "errors", "cooling", "cool_to", "cool_power", "cool_holds"}
 
 Actuator = Literal["restore", "bonus", "reweight", "discriminator"]
 
@@ -57,6 +58,13 @@ EntroPIC's reweighting, or token weights 1 + alpha sign(A S_c)."""
     """`bonus` does not raise the entropy of a response that is above this multiple of the goal; null is off."""
     tau: Share = 0.5
     """`reweight` acts on tokens above this probability."""
+
+    @model_validator(mode="after")
+    def _has_one_rule(self) -> Self:
+        changed = self.model_dump(include=DEFAULT_RULE, exclude_defaults=True)
+        if self.target is not None and changed:
+            raise ValueError(f"{min(changed)} has no effect beside a target, which replaces the floor and the cooling")
+        return self
 
     @property
     def reweights(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from rft.config import Config
 from rft.errors import UserError
-from rft.settings import merge, parse_override, read_yaml, validate
+from rft.settings import flatten, merge, parse_override, read_yaml, validate
 
 PRESETS = Path(__file__).parent
 
@@ -26,7 +26,7 @@ def load_config(source: str | Path | None = None, *overrides: str | Mapping[str,
     from rft.methods import build_algorithm  # it needs torch, which `--help` should not wait for
 
     layers = [parse_override(layer) if isinstance(layer, str) else layer for layer in overrides]
-    named = _override(_read_source(source), merge(*layers))
+    named = _override(_read_source(source), merge(*map(_with_named_parts, layers)))
     values = merge({"data": {}, "method": {"name": "grpo"}}, named)
     if not isinstance(values["method"], dict):
         raise UserError(f"method is a section: write method.name={values['method']}")
@@ -76,12 +76,27 @@ def _read_source(source: str | Path | None, parents: tuple[Path, ...] = ()) -> d
 
 
 def _override(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:
-    from rft.methods import override_section
+    from rft.methods import find_row, override_section
 
     merged = merge(lower, upper)
     if isinstance(lower.get("method"), dict) and isinstance(upper.get("method"), dict):
         merged["method"] = override_section(lower["method"], upper["method"])
+        # A stored config spells out its method's default, which another method must not inherit.
+        old, new = (find_row(each["method"].get("name", "grpo")).dynamic_rounds for each in (lower, merged))
+        if old != new and dict(flatten(lower)).get("rollout.dynamic_rounds") == old:
+            merged = merge(merged, {"rollout.dynamic_rounds": dict(flatten(upper)).get("rollout.dynamic_rounds", new)})
     return merged
+
+
+def _with_named_parts(layer: Mapping[str, Any]) -> dict[str, Any]:
+    """`method.control=track` as `method.control.name=track`, so that a later option does not take the name's place."""
+    from rft.methods.section import REPLACEABLE
+
+    nested = merge(layer)
+    method = nested.get("method")
+    if isinstance(method, dict):
+        method |= {kind: {"name": method[kind]} for kind in REPLACEABLE if isinstance(method.get(kind), str)}
+    return nested
 
 
 def _check_updates(config: Config) -> None:

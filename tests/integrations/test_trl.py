@@ -134,6 +134,7 @@ def test_it_resumes_with_the_controllers_state(tiny_model, tmp_path):
     (first, _), (second, _), (third, alpha) = (within := run("within a rollout", resume=3))[0], *within[3:5]
     goal = 0.9 * first
     assert alpha == pytest.approx(third - goal + 0.3 * (first - goal + second - goal))
+    assert run("by its name alone", resume=4, method="entropic") == unbroken
     with pytest.raises(UserError, match=r"ki=0\.3"):
         run("other", resume=4, method=ENTROPIC | {"ki": 0.1})
 

@@ -7,7 +7,7 @@ import torch
 from parts import rollout_of
 from tiny import read_metrics, tiny_config
 
-from rft import UserError, train
+from rft import UserError, load_config, train
 from rft.cli import main
 from rft.methods import BUILT_IN, build_algorithm, override_section
 from rft.methods.table import PARTS
@@ -35,6 +35,18 @@ class Counting(rft.Control):
 
     def term(self, tokens):
         return -self.bonus * tokens.entropy
+
+class ByToken(rft.Advantage):
+    def advantages(self, rollout):
+        return rollout.logp
+
+class Soft(rft.Filter):
+    def keep(self, rollout, advantage):
+        return rollout.p
+
+class Misspelt(rft.Control):
+    def terms(self, tokens):
+        return tokens.entropy
 
 class Whole(rft.GRPO):
     pass
@@ -113,6 +125,12 @@ def test_an_option_reaches_the_part_that_has_it():
         ({"advantage": "gspo"}, "gspo is an objective, not an advantage"),
         ({"advantage": "maxlr"}, "Did you mean maxrl"),
         ({"advantage": {"k": 2}}, "name: NAME"),
+        ({"name": "track", "relative": True}, "needs a target"),
+        ({"name": "track", "target": 0.5, "cooling": 0.1}, "cooling has no effect beside a target"),
+        ({"advantage": "mine.py:ByToken"}, "For advantages by token, override `plan`"),
+        ({"filters": "mine.py:Soft"}, "one bool for each token"),
+        ({"control": "mine.py:Misspelt"}, "must define `term`"),
+        ({"filters": "clip_b", "mu": 1}, "an added filter has its own options"),
         ({"objective": None}, "method.objective needs a name"),
         ({"control": "mine.py:Halved"}, "subclass of rft.Control"),
         ({"objective": "mine.py:Whole"}, "Give it as method.name"),
@@ -121,7 +139,7 @@ def test_an_option_reaches_the_part_that_has_it():
 )
 def test_a_mistake_is_named(mine, section, phrase):
     with pytest.raises(UserError, match=phrase):
-        build_algorithm(section)
+        gradient(build_algorithm(section))
 
 
 @pytest.mark.parametrize(
@@ -137,6 +155,21 @@ def test_a_mistake_is_named(mine, section, phrase):
 def test_a_stored_section_can_be_changed(stored, change, expected):
     changed = override_section(build_algorithm(stored).resolved(), change)
     assert build_algorithm(changed).resolved() == build_algorithm(expected).resolved()
+
+
+def test_a_part_and_its_option_may_come_as_two_overrides():
+    stored = {"method.control": {"name": "entropic"}}
+    for first in ({}, stored):
+        method = load_config("lab", first, "method.control=track", "method.control.target=0.5").method
+        assert (method["control"]["name"], method["control"]["target"]) == ("track", 0.5)
+    assert load_config("lab", "method.name=track", "method.control=none").method["control"] is None
+
+
+def test_what_belongs_to_a_method_comes_and_goes_with_it(tmp_path):
+    assert build_algorithm({"name": "dr_grpo", "objective": "cispo"}).objective.aggregation == "fixed_length"
+    for old, new, rounds in (("dapo", "grpo", 1), ("grpo", "dapo", 10)):
+        (tmp_path / "config.yaml").write_text(load_config("lab", {"method.name": old}).model_dump_json())
+        assert load_config(tmp_path / "config.yaml", {"method.name": new}).rollout.dynamic_rounds == rounds
 
 
 def test_a_users_class_is_assumed_to_read_everything_and_ours_say_what_they_read(mine):

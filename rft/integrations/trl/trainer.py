@@ -19,7 +19,7 @@ from trl import GRPOTrainer
 from rft.errors import UserError
 from rft.integrations.trl.limits import check_arguments, check_batch, updates_per_rollout
 from rft.integrations.trl.scorer import Batch, Scorer
-from rft.methods import build_algorithm
+from rft.methods import build_algorithm, override_section
 from rft.methods.algorithm import MaskedPlan
 from rft.methods.base import Plan, Rollout, Term, Tokens, entropy_penalty
 from rft.rollout import request_seed
@@ -38,7 +38,8 @@ class EntropyGRPOTrainer(GRPOTrainer):
     """`GRPOTrainer` with one more argument. `method` is a config's `method` section, or only a method's name."""
 
     def __init__(self, *args: Any, method: Mapping[str, Any] | str = "grpo", **kwargs: Any) -> None:
-        self.algorithm = build_algorithm({"name": method} if isinstance(method, str) else method)
+        self._named = {"name": method} if isinstance(method, str) else dict(method)
+        self.algorithm = build_algorithm(self._named)
         super().__init__(*args, **kwargs)
         check_arguments(self.algorithm, self.args)
         if self.aux_loss_enabled:
@@ -228,7 +229,11 @@ class EntropyGRPOTrainer(GRPOTrainer):
             log.warning(f"{checkpoint} was saved without a method, so {self.algorithm.label} starts afresh from it")
             return
         state = torch.load(path, weights_only=True)
-        if (stored := build_algorithm(state["settings"]).resolved()) != (current := self.algorithm.resolved()):
+        stored = build_algorithm(state["settings"]).resolved()
+        # As in `rft train`, an option that is not named comes from the checkpoint.
+        self.algorithm = build_algorithm(override_section(stored, {"name": "grpo"} | self._named))
+        current = self.algorithm.resolved()
+        if stored != current:
             changed = [f"{key}={value!r}" for key, value in stored.items() if current.get(key) != value]
             raise UserError(
                 f"{checkpoint} was trained with the method's {', '.join(changed)}. "
