@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> None:
     stores = [Store(folder, evalset, digest) for evalset in evalsets]
     for store in stores if digest else []:
         store.check(args.regrade)
-    has_work = args.regrade or not digest or not all(store.summary_path.exists() for store in stores)
+    has_work = args.regrade or not digest or not all(store.is_complete() for store in stores)
     if has_work:
         from rft.evaluation.runner import evaluate
 

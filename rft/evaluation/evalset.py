@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from rft.data import Problem, ProblemSet, find_overlap
+from rft.data import Problem, ProblemSet
 from rft.data.benchmarks import LAYOUTS
 from rft.evaluation.options import SAMPLING, Options
 from rft.evaluation.scores import Summary
@@ -37,6 +37,8 @@ class EvalSet:
     """Questions with their replies, shown before each problem."""
     trained_on: int | None = None
     """How many of the problems are in the model's training sets, if those are known."""
+    overlap_unknown: bool = False
+    """The model is a run whose training sets cannot be read."""
 
     @property
     def problems(self) -> list[Problem]:
@@ -67,11 +69,6 @@ class EvalSet:
 
     def open_reward(self) -> Rewards:
         return Rewards({self.reward: 1.0}, self.options.grader, limits=self.options.sandbox)
-
-    def shared_with(self, others: Sequence[ProblemSet]) -> int:
-        """How many of the problems are also in one of `others`."""
-        shared = {index for other in others for index, _ in find_overlap(self.data, other)}
-        return len(shared.intersection(range(len(self.problems))))
 
     def graded(self, rows: Sequence[Row], verdicts: Sequence[Verdict], reward: Rewards) -> list[Row]:
         """One problem's rows with their verdicts. Those that give the same answer have the same `class`."""
@@ -113,6 +110,7 @@ class EvalSet:
             "truncated": sum(row["truncated"] for row in rows),
             "too_long": len(self.problems) - len(rows) // self.options.samples,
             "trained_on": self.trained_on,
+            "overlap_unknown": self.overlap_unknown,
             "correct": [correct[index] for index in range(len(self.problems))],
             "classes": self._class_sizes(rows),
             "problem_ids": _problem_ids(self.problems),

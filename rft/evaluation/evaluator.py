@@ -13,6 +13,7 @@ from rft.distributed import Ranks
 from rft.errors import UserError
 from rft.evaluation.evalset import EvalSet, Row, write_results
 from rft.evaluation.options import Options, options_of
+from rft.evaluation.overlap import count_overlap, inherited_sets
 from rft.evaluation.scores import metrics, withheld
 from rft.policy import TextCodec
 from rft.policy.text import BOX_INSTRUCTION, PROBLEM_LABEL
@@ -56,13 +57,14 @@ class Evaluator:
     @classmethod
     def of_run(cls, config: Config, data: ProblemSet, codec: TextCodec, training: Sequence[ProblemSet] = ()) -> Self:
         evalset = EvalSet(data.name, data, Options(**options_of(config), limit=config.eval.limit), config.model)
-        shared = evalset.shared_with(training)
-        if shared:
+        (overlap,) = count_overlap([evalset], lambda: [*training, *inherited_sets(config)])
+        evalset = replace(evalset, **overlap)
+        if evalset.trained_on:
             log.warning(
-                f"{shared} of the {len(evalset.problems)} problems of {data.name} are also in the training set, "
-                "so tables will mark its scores. `rft data --against` lists them"
+                f"{evalset.trained_on} of the {len(evalset.problems)} problems of {data.name} are also in the "
+                "training set, so tables will mark its scores. `rft data --against` lists them"
             )
-        return cls(replace(evalset, trained_on=shared), codec, "eval.max_new_tokens")
+        return cls(evalset, codec, "eval.max_new_tokens")
 
     def sample(self, collector: Collector, indices: Sequence[int], step: int) -> list[Row]:
         """Samples and grades these problems. Every rank calls it, and gets all the rows."""

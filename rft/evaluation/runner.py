@@ -7,21 +7,19 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from rft.config import READING
 from rft.distributed import Ranks, join_ranks
-from rft.errors import UserError
 from rft.evaluation.evalset import EvalSet
 from rft.evaluation.evaluator import Evaluator
 from rft.evaluation.export import base_of, export, load_trained
+from rft.evaluation.overlap import count_overlap, training_sets
 from rft.evaluation.store import Store
-from rft.evaluation.subject import Subject, Weights
+from rft.evaluation.subject import Subject
 from rft.files import remove_folder
 from rft.policy import TextCodec, resolve_model
 from rft.policy.loading import uses_bf16
-from rft.reward import Rewards, load_problems_for
+from rft.reward import Rewards
 from rft.rollout import Sampler, make_sampler
 from rft.rollout.collector import Collector
-from rft.run.stored import read_record
 from rft.weights import weights_id
 
 log = logging.getLogger(__name__)
@@ -38,8 +36,8 @@ def evaluate(subject: Subject, evalsets: list[EvalSet], folder: Path, regrade: b
             logging.disable(logging.WARNING)
         source = ranks.on_leader(lambda: resolve_model(subject.source, options))
         if weights:
-            counts = ranks.on_leader(partial(_count_trained_on, weights, evalsets))
-            evalsets = [replace(evalset, trained_on=count) for evalset, count in zip(evalsets, counts, strict=True)]
+            counts = ranks.on_leader(partial(count_overlap, evalsets, partial(training_sets, weights.run)))
+            evalsets = [replace(evalset, **count) for evalset, count in zip(evalsets, counts, strict=True)]
         digest = ranks.on_leader(lambda: weights_id(source))
         stores = [Store(folder, evalset, digest) for evalset in evalsets]
         for store in stores:
@@ -73,7 +71,7 @@ def evaluate(subject: Subject, evalsets: list[EvalSet], folder: Path, regrade: b
         # All are opened first, so that a missing sandbox is found before anything is sampled.
         rewards = [held.enter_context(evalset.open_reward()) for evalset in evalsets]
         for store, evaluator, reward in zip(stores, evaluators, rewards, strict=True):
-            if regrade or not ranks.on_leader(store.summary_path.exists):
+            if regrade or not ranks.on_leader(store.is_complete):
                 with reward:
                     _complete(store, evaluator, reward, sampler, ranks)
 
@@ -104,17 +102,3 @@ def _complete(
         store.finish(rows)
 
     ranks.on_leader(finish)
-
-
-def _count_trained_on(weights: Weights, evalsets: list[EvalSet]) -> list[int | None]:
-    """Of each set, from the run's training sets, if they are still what it trained on."""
-    config, recorded = weights.config, read_record(weights.run)["data"]["train"]
-    reading = config.data.model_dump(include=READING) | {"settings": config, "or_usual": True}
-    try:
-        training = [load_problems_for(config.all_rewards, source, **reading) for source in config.data.train_sets]
-        if "+".join(data.fingerprint for data in training) != recorded["fingerprint"]:
-            raise UserError("data.train has changed since")
-    except UserError as error:
-        log.warning(f"cannot tell whether {weights.run} trained on these problems: {error}")
-        return [None] * len(evalsets)
-    return [evalset.shared_with(training) for evalset in evalsets]

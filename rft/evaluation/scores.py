@@ -49,7 +49,8 @@ def withheld(summary: Summary) -> str | None:
 def marks(summary: Summary) -> list[str]:
     """What a reader must be told beside the score."""
     tolerated = {"trained on": 0.0, "too long": 0.0, "cut off": 0.5, "timed out": 0.01}
-    return [f"{share:.1%} {name}" for name, share in _shares(summary).items() if share > tolerated[name]]
+    found = [f"{share:.1%} {name}" for name, share in _shares(summary).items() if share > tolerated[name]]
+    return [*found, "perhaps trained on"] if summary.get("overlap_unknown") else found
 
 
 def _shares(summary: Summary) -> dict[str, float]:

@@ -14,6 +14,8 @@ from rft.run.folder import read_jsonl
 
 # What `--regrade` may change. The other settings decide the completions.
 GRADING = {"reward", "reward's code", "answers", "grader limits"}
+GRADER_VERSION = 2
+"""Raise it when the maths or the choice reward changes its verdicts. Saved completions are then graded again."""
 
 
 class Store:
@@ -41,6 +43,12 @@ class Store:
             "grader limits": options.sandbox.model_dump() if evalset.reward == "code" else grader,
         }
 
+    def is_complete(self) -> bool:
+        """Whether its summary stands, with the verdicts of today's grader."""
+        if not self.summary_path.exists():
+            return False
+        return not self.evalset.extracts_answers or read_json(self.summary_path).get("grader") == GRADER_VERSION
+
     def claim(self) -> AbstractContextManager[None]:
         taken = f"another process is writing {self.summary_path}. Let it end"
         return sole_writer(self.folder / f".{self.evalset.name}.lock", taken, "--out")
@@ -51,6 +59,8 @@ class Store:
             raise UserError(f"--regrade: there is no {self.rows_path}. Finish the evaluation without it first")
         if not (self.summary_path.exists() or self._row_files()):
             return
+        if self.summary_path.exists() and not self.is_complete() and not self.rows_path.exists():
+            raise UserError(f"an older grader made {self.summary_path}, and its completions are gone. Give a --label")
         stored = self._stored_settings()
         changed = [key for key, value in self.settings.items() if stored.get(key) != value]
         can_regrade = set(changed) <= GRADING and self.rows_path.exists()
@@ -85,7 +95,7 @@ class Store:
         # Rows without a summary are graded again, so a kill in here cannot leave verdicts of other settings.
         self.summary_path.unlink(missing_ok=True)
         write_json(self._settings_path, self.settings)
-        write_results(self.folder, rows, self.evalset.summarise(rows))
+        write_results(self.folder, rows, self.evalset.summarise(rows) | {"grader": GRADER_VERSION})
         remove_folder(self._chunks)
 
     def _row_files(self) -> list[Path]:

@@ -13,6 +13,7 @@ from tiny import save_tiny_model, tiny_config
 from analysis.runs import load_runs
 from rft import train
 from rft.cli import main
+from rft.evaluation.store import GRADER_VERSION
 from rft.files import write_jsonl
 from rft.lab import lab_task
 
@@ -211,7 +212,7 @@ def test_a_run_is_tested_as_its_last_held_out_evaluation_was(finished_run):
     summary, rows = read(finished_run / "evals/default/countdown_test_first5.json")
     held_out, held_out_rows = read(finished_run / "evals/step-000002/countdown_test.json")
     assert rows == held_out_rows
-    assert summary == held_out | {"benchmark": "countdown_test_first5"}
+    assert summary == held_out | {"benchmark": "countdown_test_first5", "grader": GRADER_VERSION}
 
 
 def test_a_lab_model_takes_its_presets_settings(tiny_model, tmp_path, monkeypatch):

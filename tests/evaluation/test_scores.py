@@ -1,14 +1,18 @@
 """What is logged and printed as a score, and what is marked or withheld."""
 
 import json
+import pickle
 import random
+from dataclasses import replace
 
 import pytest
 from tiny import read_metrics, save_forced_model, tiny_config
 
 from analysis.runs import load_runs
 from rft import train
+from rft.api import open_trainer
 from rft.cli import main
+from rft.distributed import Ranks
 from rft.evaluation.scores import marks, withheld
 from rft.files import write_json
 
@@ -39,7 +43,52 @@ def test_training_is_strict_its_evaluations_are_not_and_overlap_is_marked(tmp_pa
     assert note == "* mixed: 25.0% trained on"
     (tmp_path / "seen.csv").write_text("problem,answer\nOther,5\n")
     assert main(["eval", "run", "--data", "mixed.csv", "--label", "later"]) == 0
-    assert "cannot tell whether run trained on these problems" in capsys.readouterr().err
+    assert "* mixed: perhaps trained on" in capsys.readouterr().out
+
+
+def test_overlap_counts_a_parents_data_and_is_never_taken_for_none(tiny_model, tmp_path, monkeypatch, capsys):
+    settings = {"steps": 1, "reward": "math"}
+    train(tiny_config(tiny_model, "parent", settings, {"data.train": "seen.csv"}))
+    train(tiny_config(tiny_model, "branch", settings, {"init_from": "parent", "data.eval": "mixed.csv"}))
+    assert main(["eval", "branch", "--data", "mixed.csv"]) == 0
+    for label in ("step-000001", "default"):
+        assert json.loads((tmp_path / "branch/evals" / label / "mixed.json").read_text())["trained_on"] == 1
+
+    monkeypatch.chdir("branch")
+    assert main(["eval", "../parent", "--data", "../seen.csv"]) == 0
+    assert "perhaps trained on" in capsys.readouterr().out.splitlines()[-1]
+
+
+def test_an_older_graders_verdicts_are_replaced_without_sampling(tmp_path, capsys):
+    model = save_forced_model(tmp_path / "model", [*"abcde", "<think>", r"\boxed{5}", "</think>"])
+    command = ["eval", model, "--data", "seen.csv", "--max-new-tokens", "12", "--out", ".", "--label", "a"]
+    assert main(command) == 0
+    path = tmp_path / "evals/a/seen.json"
+    summary = json.loads(path.read_text())
+    write_json(path, {key: summary[key] for key in summary if key != "grader"} | {"correct": [0] * 4})
+    capsys.readouterr()
+    assert main(command) == 0
+    out, err = capsys.readouterr()
+    assert out.splitlines()[1].split()[3] == "100.0%"
+    assert "regraded 32 completions" in err
+    assert "of 4 problems" not in err
+
+
+def test_no_problem_travels_between_ranks(tiny_model, tmp_path):
+    """A set of programs holds gigabytes of tests, which every rank has already."""
+    sent = []
+
+    class Watched(Ranks):
+        def gather(self, value):
+            sent.append(pickle.dumps(value))
+            return super().gather(value)
+
+    with open_trainer(tiny_config(tiny_model, "run", {"reward": "math", "data.eval": "mixed.csv"})) as trainer:
+        collector = replace(trainer.collector, ranks=Watched(trainer.collector.ranks.device))
+        (evaluator,) = trainer.held_out
+        assert len(evaluator.sample(collector, range(4), 0)) == 32
+    assert sent
+    assert not [message for message in sent if b"Find 3." in message]
 
 
 def test_a_lone_shaped_reward_gives_no_accuracy(tiny_model, tmp_path, capsys):
