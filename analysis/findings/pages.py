@@ -16,7 +16,7 @@ MARKS = {"reproduced": "✓", "not reproduced": "✗", "inconclusive": "?", "not
 
 def pages(found: Mapping[Path, Findings]) -> dict[Path, str]:
     """What each experiment's pages should say."""
-    texts = {}
+    texts: dict[Path, str] = {}
     for experiment, findings in found.items():
         blocks = {table.name: to_markdown(table) for table in findings.tables} | findings.blocks
         if findings.claims:

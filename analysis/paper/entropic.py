@@ -75,10 +75,10 @@ def more_reflection(*arms: Arm) -> Effect:
     return against(ours, grpo, "reflection")
 
 
-def training(*arms: str, beside: str | None = None, **style: bool) -> list[Plot]:
+def training(*arms: str, beside: str | None = None, whole: bool = False) -> list[Plot]:
     return [
-        curve("Entropy (nats)", *arms, beside=beside, **style),
-        curve("Training accuracy", *arms, key="reward", beside=beside, **style),
+        curve("Entropy (nats)", *arms, beside=beside, whole=whole),
+        curve("Training accuracy", *arms, key="reward", beside=beside, whole=whole),
         accuracy(*arms, beside=beside),
     ]
 

@@ -211,6 +211,6 @@ PAPER = Paper(
         signed(action, "*", sign): f"{verb} {text}" for action, verb in VERBS.items() for sign, text in SIGNS.items()
     }
     | {"*clip_b_mu-*": "Clip_B, mu = {}", "*clip_v_mu-*": "Clip_V, mu = {}"},
-    parts=["7b", "14b", "ppo", "qwen3", "llama", "internlm", "sign", "clip_b_mu", "clip_v_mu"],
+    parts=["7b", "14b", "ppo", "qwen3", "llama", "internlm", "sign", "clip_b", "clip_v"],
     committed=["scores", "curves", "ppo"],
 )

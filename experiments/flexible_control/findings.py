@@ -16,18 +16,13 @@ LOWERS = {"e1": True, "e2": False, "e3": False, "e4": True}
 def findings(results: Results) -> Findings:
     tried = [results.arm(name, name.removeprefix("try_")) for name in results.runs if name.startswith("try_")]
     reported = [results.arm(f"shape_{name}") for name in ("grpo", "id", "did", "od")]
+    elsewhere = [results.arm("noisy_clip_cov"), results.arm("noisy_sapo"), results.arm("noisy_grpo", "GRPO, first CPU")]
     tables = [
+        score_table("other_cpu", "On the second CPU", results.arm("noisy_grpo_again"), elsewhere),
         _binding_table("binding", "How often the thresholds bind", reported),
         _binding_table("shapes_tuning", "Settings tried for the shapes", tried),
         tuning_table(results.arms("tune_"), title="Coefficients tried for Ent-Reg"),
     ]
-    if "noisy_grpo_again" in results.runs:
-        others = [
-            results.arm("noisy_clip_cov"),
-            results.arm("noisy_sapo"),
-            results.arm("noisy_grpo", "GRPO, first CPU"),
-        ]
-        tables.append(score_table("other_cpu", "On the second CPU", results.arm("noisy_grpo_again"), others))
     return Findings.join(PAPER.title, [committed_findings(PAPER, results), causes(results), Findings([], tables)])
 
 

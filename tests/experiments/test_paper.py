@@ -1,8 +1,11 @@
 """`python -m analysis paper`, on invented runs whose scores are known."""
 
 import csv
+import fnmatch
+import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,6 +23,7 @@ from analysis.paper.printed import Published
 from analysis.paper.reproduction import reproduce
 from analysis.runs import load_runs
 from analysis.stats import difference, mean_of_seeds
+from rft.sweep.expand import Choices, load_sweep
 
 SETS = {"math500": 40, "amc": 20, "aime24": 10, "aime25": 10, "olympiadbench": 30, "omni_math": 30}
 MODEL = "Qwen/Qwen3-8B-Base"
@@ -210,3 +214,13 @@ def test_the_seeds_that_would_settle_a_test_are_the_fewest_that_do(mean, verdict
 def test_no_number_of_seeds_settles_what_the_problems_leave_open():
     estimate = mean_of_seeds([-0.01, 0.02, 0.05])
     assert above("", Effect(estimate, POINTS, Noise(3, 0.03, floor=0.025))).seeds_to_settle == np.inf
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_commands_for_the_missing_items_train_every_arm_that_they_lack(name, tmp_path):
+    paper = load_paper(name)
+    chosen = re.findall(r"--only ([\w-]+)", reproduce(paper, []).page())
+    file = Path(__file__).parents[2] / "sweeps/paper" / f"{name}.yaml"
+    trained = [run.folder.name for run in load_sweep(file, tmp_path, {}, Choices(only=chosen)).runs]
+    wanted = {arm.rpartition("|")[2] for item in paper.items for arm in arms_of(item)}
+    assert [arm for arm in wanted if not fnmatch.filter(trained, f"{arm}_seed*")] == []

@@ -5,8 +5,5 @@ set: {steps: 50, data.eval: [], optim: {epochs: 8, lr: 2.5e-4, grad_clip: 0.03}}
 runs:
   shape:
     grid: {method.name: [grpo, id, did, od]}
-  shape_prose:
-    method.phase_two: prose
-    grid: {method.name: [id, did]}
 seeds: [0, 1, 2, 3, 4, 5, 6, 7]
 analysis: false
