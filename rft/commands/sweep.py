@@ -117,7 +117,8 @@ def _give_notice(sweep: Sweep) -> None:
 
 
 def _left_to_do(out: Path, jobs: list[Job]) -> list[Job]:
-    todo, live = [], 0
+    todo: list[Job] = []
+    live = 0
     for job, standing in zip(jobs, survey([job.folder for job in jobs]), strict=True):
         if standing.state in ("unknown", "unreadable"):
             raise UserError(f"cannot tell how {job.folder} stands, so nothing was started: {standing.note}")

@@ -18,7 +18,7 @@ from rft.lab.model import lab_tokenizer
 from rft.run.folder import read_jsonl
 from rft.sweep.task import cause_of_exit
 
-TINY = {"vocab_size": 64, "hidden_size": 128, "intermediate_size": 128, "num_hidden_layers": 2}
+TINY: dict[str, float] = {"vocab_size": 64, "hidden_size": 128, "intermediate_size": 128, "num_hidden_layers": 2}
 TINY |= {"num_attention_heads": 2, "num_key_value_heads": 1, "initializer_range": 0.1}
 
 Overrides = Mapping[str, Any]

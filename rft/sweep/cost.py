@@ -88,7 +88,7 @@ def _count_parameters(sizes: Mapping[str, Any]) -> int:
 
 
 def estimate(job: Job, shape: Shape, rates: Rates) -> Cost:
-    def length(limit: int) -> np.ndarray:
+    def length(limit: float) -> np.ndarray:
         return np.minimum(shape.response_tokens, limit) if shape.response_tokens else LENGTH_SHARES * limit
 
     sampled, trained = np.zeros(2), np.zeros(2)

@@ -137,7 +137,8 @@ def load_sweep(path: Path, out: Path, profile: Mapping[str, Any], choices: Choic
     parts = _parts(sweep)
     points = [(name, point) for name, part in parts.items() for point in _points(part.grid)]
     # A seed that the config gives is not known yet, and matters only to a pattern that names it.
-    planned = [(name, point, seed) for name, point in points for seed in file.seeds or [None]]
+    seeds: Sequence[int | None] = file.seeds if file.seeds else (None,)
+    planned = [(name, point, seed) for name, point in points for seed in seeds]
     names = [f"{_label(name, point)}_seed{seed or 0}" for name, point, seed in planned]
     chosen = _choose(names, [name for name, _, _ in planned], parts, choices.only or file.only)
 
@@ -163,7 +164,8 @@ def load_sweep(path: Path, out: Path, profile: Mapping[str, Any], choices: Choic
 def _parts(sweep: Sweep) -> dict[str, Part]:
     """Counts as it goes, so that a file past the limit is refused before the work of expanding it."""
     names, seeds = list(sweep.file.runs or [""]), len(sweep.file.seeds or [0])
-    parts, points = {}, len(names)
+    parts: dict[str, Part] = {}
+    points = len(names)
     while points * seeds <= MAX_RUNS:
         if not names:
             return parts

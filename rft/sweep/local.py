@@ -43,12 +43,12 @@ def run_locally(out: Path, jobs: Sequence[Job], workers: int | None) -> int:
             Records(job.folder).waiting.touch()
         try:
             while active or (waiting and not stop.signal):
-                job = _next_job(waiting, active) if len(active) < workers and not stop.signal else None
-                if job:
-                    waiting.remove(job)
-                    if all(need.goal.reached(need.folder) for need in job.needs):
-                        active[job] = Task(job.folder, job.goal, "forkserver", lambda _: {"WORLD_SIZE": "1"})
-                    Records(job.folder).waiting.unlink()
+                ready = _next_job(waiting, active) if len(active) < workers and not stop.signal else None
+                if ready:
+                    waiting.remove(ready)
+                    if all(need.goal.reached(need.folder) for need in ready.needs):
+                        active[ready] = Task(ready.folder, ready.goal, "forkserver", lambda _: {"WORLD_SIZE": "1"})
+                    Records(ready.folder).waiting.unlink()
                     continue
                 time.sleep(POLL_S)
                 for job, task in list(active.items()):
