@@ -21,6 +21,7 @@ import rft.cli
 from analysis.arms import group_arms
 from analysis.runs import load_runs
 from rft.run.stored import stored_config
+from rft.training.resume import check_unchanged
 
 TESTS = Path(__file__).parent
 EACH_RELEASE = pytest.mark.parametrize("release", released.RUNS)
@@ -75,6 +76,9 @@ def test_a_stopped_run_resumes_by_its_command_or_its_config(release, name):
     record, done = read_json(run / "run.json"), (run / "metrics.jsonl").read_text()
     assert (record["format"], record["state"], record["step"]) == (1, "stopped", released.STOPPED_AFTER)
     released.train(released.RUNS[release][name], str(shutil.copytree(run, "by_command")))
+    # As a sweep checks it, before its first resume and after.
+    for out in (str(run), "by_command"):
+        check_unchanged([rft.load_config(None, released.SETTINGS, released.RUNS[release][name], {"out": out})])
     assert rft.cli.main(["train", f"{run}/config.yaml"]) == 0
     for resumed in (run, Path("by_command")):
         assert (resumed / "metrics.jsonl").read_text().startswith(done)

@@ -4,6 +4,7 @@ import json
 import logging
 import math
 import operator
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -33,6 +34,10 @@ from rft.run.stored import FORMAT, read_record
 log = logging.getLogger(__name__)
 
 OWN_NAMES = ("config.yaml", "metrics.jsonl", "warnings.jsonl", "samples", "evals", "checkpoints", "model", "best")
+METHOD_HAS_SCHEDULE = (
+    "The method's schedule depends on the run's length. A part of your own that has no schedule can set "
+    "follows_schedule to False: see docs/extending.md"
+)
 
 
 def step_name(step: int) -> str:
@@ -129,7 +134,10 @@ class RunFolder:
         changed = stored.differences(before, self.config)
         if not (follows_schedule or self.config.optim.decay or self.config.steps < self.step):
             changed.pop("steps", None)
-        stored.refuse_other_settings(self.path, changed)
+        reason = ""
+        if "steps" in changed and self.config.steps >= self.step:
+            reason = "optim.decay depends on the run's length" if self.config.optim.decay else METHOD_HAS_SCHEDULE
+        stored.refuse_other_settings(self.path, changed, reason)
 
         # To go on from an earlier checkpoint, or from the start, would delete results that the user has.
         needed = self._last_saved(before)
@@ -245,12 +253,9 @@ class RunFolder:
 
     def finish(self, ranked: list[int]) -> None:
         """Once `model/` holds the last weights."""
-        settings, link = self.config.checkpoint, self.path / "best"
+        settings = self.config.checkpoint
         for best in self._best(ranked):
-            with suppress(OSError):  # some file systems have no links
-                remove(link)  # in a copy of the run it may be a folder
-                link.unlink(missing_ok=True)
-                link.symlink_to(best.relative_to(self.path))
+            self._link_best(best)
         # First, since a run that is killed before this would need its last checkpoint.
         self.set_record(state="finished", finished_at=self.step, optimizer_dropped=not settings.keep_optimizer)
         self._prune(settings.keep if settings.keep_optimizer else 0, ranked)
@@ -259,6 +264,22 @@ class RunFolder:
 
             for checkpoint in checkpoints_of(self.path):
                 drop_optimizer_state(checkpoint)
+
+    def _link_best(self, best: Path) -> None:
+        """Replaces only our own link, or the checkpoint that it became in a copy of the run."""
+        link = self.path / "best"
+        is_our_link = link.is_symlink() and link.readlink().parent == Path("checkpoints")
+        was_our_link = self.record.get("linked_best") and not link.is_symlink() and (link / "state.pt").exists()
+        if is_our_link:
+            link.unlink()
+        elif was_our_link:
+            remove_folder(link)
+        elif os.path.lexists(link):
+            log.warning(f"{link} was not made by this run, and is left alone. The best checkpoint is {best}")
+            return
+        with suppress(OSError):  # some file systems have no links
+            link.symlink_to(best.relative_to(self.path))
+            self.record["linked_best"] = True
 
     def _best(self, ranked: list[int]) -> list[Path]:
         """The checkpoint that comes first in `ranked`, if any does."""

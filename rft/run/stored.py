@@ -72,6 +72,14 @@ def non_default_keys(config: Config, components: Sequence[Settings]) -> list[str
     return keys + [key for key, before in BEFORE_SETTING.items() if settings[key] != before]
 
 
+def chosen_keys(record: dict[str, Any], config: Config) -> list[str]:
+    """Those that were not at their default when the run began. Later, an earlier release's default looks alike."""
+    keys = record.get("chosen", record.get("non_default", []))
+    if config.method["name"] in ("track", "steer") and "method.target" not in keys:
+        return [key for key in keys if key != "method.relative"]  # it came with the default curve
+    return keys
+
+
 def differences(first: Config, second: Config, ignored: Collection[str] = MAY_CHANGE) -> dict[str, list[Any]]:
     """Both values of each setting that differs, outside the `ignored` keys and sections. An absent one is None."""
     one, other = (dict(flatten(config.model_dump(mode="json"))) for config in (first, second))
@@ -86,9 +94,10 @@ def differences(first: Config, second: Config, ignored: Collection[str] = MAY_CH
     return differing
 
 
-def refuse_other_settings(run: Path, changed: dict[str, list[Any]]) -> None:
+def refuse_other_settings(run: Path, changed: dict[str, list[Any]], reason: str = "") -> None:
     lines = [f"  {key}: {there!r} there, {now!r} now" for key, (there, now) in changed.items()]
     if lines:
+        lines += [reason] if reason else []
         raise UserError("\n".join([f"{run} holds a run with other settings:", *lines, BRANCH.format(run)]))
 
 

@@ -14,7 +14,7 @@ from rft.policy import Response, save_model
 from rft.reward import Rewards
 from rft.run.checkpoints import load_newest_sound, save_checkpoint, serialise
 from rft.run.folder import RunFolder, checkpoints_of, ranked_steps
-from rft.run.stored import non_default_keys
+from rft.run.stored import chosen_keys, non_default_keys
 from rft.signals import StopRequest, catch_stop_signals
 from rft.training.build import Data, build_trainer, load_data
 from rft.training.resume import find_parent, identify_model
@@ -65,6 +65,7 @@ def _opened(folder: RunFolder, algorithm: Algorithm) -> Iterator[Data | None]:
     """
     config = folder.config
     with folder.claim(algorithm.follows_schedule):
+        has_begun = bool(folder.record)
         data = load_data(config)
         folder.accept_data(data.describe())
         folder.accept_code()
@@ -73,8 +74,10 @@ def _opened(folder: RunFolder, algorithm: Algorithm) -> Iterator[Data | None]:
             return
         if folder.step:
             folder.accept_model(identify_model(config))
+        non_default = non_default_keys(config, algorithm.components)
+        chosen = chosen_keys(folder.record, config) if has_begun else non_default
         with folder.running():
-            folder.set_record(non_default=non_default_keys(config, algorithm.components))
+            folder.set_record(non_default=non_default, chosen=chosen)
             yield data
 
 

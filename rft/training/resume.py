@@ -12,7 +12,7 @@ from rft.methods import build_algorithm
 from rft.policy import resolve_model
 from rft.presets import load_config, named_settings
 from rft.run.folder import RunFolder, checkpoints_of
-from rft.run.stored import differences, read_record, refuse_changes, refuse_other_settings, stored_config
+from rft.run.stored import chosen_keys, differences, read_record, refuse_changes, refuse_other_settings, stored_config
 from rft.training.build import load_data
 from rft.weights import weights_id
 
@@ -54,14 +54,24 @@ def check_unchanged(configs: Iterable[Config]) -> None:
         folder = RunFolder(config)
         if not folder.check_contents(build_algorithm(config.method).follows_schedule):
             continue
-        # A sweep's file describes its runs in full, so a choice that it no longer makes is a change too.
-        chosen = ["method.name", "method.filters", *folder.record.get("non_default", [])]
-        refuse_other_settings(folder.path, {k: v for k, v in differences(config, given).items() if k in chosen})
+        refuse_other_settings(folder.path, _dropped_choices(config, given, chosen_keys(folder.record, config)))
         reading = config.model_dump_json(exclude={"out", "seed", "method", "optim"})
         if reading not in described:
             described[reading] = load_data(config).describe()
         folder.accept_data(described[reading])
         folder.accept_code()
+
+
+def _dropped_choices(stored: Config, given: Config, chosen: list[str]) -> dict[str, list[Any]]:
+    """A sweep's file describes its runs in full, so a choice that it no longer makes is a change too."""
+    chosen = ["method.name", *chosen]
+
+    def as_chosen(token_filter: dict[str, Any]) -> dict[str, Any]:
+        return {option: value for option, value in token_filter.items() if f"method.{option}" in chosen}
+
+    dropped = {key: values for key, values in differences(stored, given).items() if key in chosen}
+    there, now = (list(map(as_chosen, config.method["filters"])) for config in (stored, given))
+    return dropped if there == now else dropped | {"method.filters": [there, now]}
 
 
 def identify_model(config: Config) -> str | None:

@@ -16,7 +16,7 @@ from tiny import read_metrics, read_weights, save_tiny_model, tiny_config
 from rft import Observer, UserError, load_config, train
 from rft.cli import main
 from rft.plugins import plugin_digests
-from rft.run.folder import checkpoints_of, read_record, step_of
+from rft.run.folder import RunFolder, checkpoints_of, read_record, step_of
 from rft.run.stored import stored_config
 from rft.training.resume import check_unchanged
 
@@ -104,6 +104,35 @@ def test_the_best_checkpoint_is_saved_and_kept_through_a_resume(tiny_model):
     assert Path("run/best").resolve().name == "step-000003"
 
 
+@pytest.mark.parametrize("there", ["our link", "our link, copied", "an export", "a checkpoint", "a file", "a link"])
+def test_only_our_own_best_is_replaced(tmp_path, there):
+    folder, best = RunFolder(tiny_config("model", "run", "checkpoint.keep=0")), Path("run/best")
+    for step in (1, 2):
+        Path(f"run/checkpoints/step-{step}").mkdir(parents=True)
+        Path(f"run/checkpoints/step-{step}/state.pt").touch()
+    folder.record = {"format": 1}
+    if there != "a checkpoint":  # that one is the user's own copy, in a run that has never had the link
+        folder.finish([1])
+    if there != "our link":
+        best.unlink(missing_ok=True)
+    match there:
+        case "our link, copied" | "a checkpoint":
+            shutil.copytree("run/checkpoints/step-1", best)
+        case "an export":
+            best.mkdir()
+        case "a file":
+            best.touch()
+        case "a link":
+            best.symlink_to(tmp_path / "elsewhere")
+    before = best.lstat()
+    folder.record = read_record(folder.path)
+    folder.finish([2, 1])
+    if there.startswith("our"):
+        assert best.resolve().name == "step-2"
+    else:
+        assert (best.lstat().st_ino, best.lstat().st_mode) == (before.st_ino, before.st_mode)
+
+
 def test_a_finished_run_can_drop_its_optimiser_state_and_still_be_exported(tiny_model):
     settings = {"checkpoint": {"every": 1, "keep_optimizer": False}}
     at_two = train(tiny_config(tiny_model, "two", "steps=2")).folder
@@ -172,11 +201,26 @@ def test_a_plugins_digests_follow_its_local_imports_alone():
     assert set(plugin_digests(["math", "reward.py:f"])) == expected
 
 
+@pytest.mark.parametrize("schedule", ["optim.decay=0.5", {"method": {"name": "track", "target": [[0, 1], [1, 0.5]]}}])
+def test_a_run_with_a_schedule_says_why_it_cannot_be_extended(tiny_model, schedule):
+    train(tiny_config(tiny_model, "run", "steps=1", schedule))
+    with pytest.raises(UserError, match=r"steps: 1 there, 2 now\n.* depends on the run's length"):
+        train(tiny_config(tiny_model, "run", "steps=2", schedule))
+
+
 def test_a_sweep_may_not_drop_a_choice_that_its_run_made(tiny_model):
     train(tiny_config(tiny_model, "run", "steps=1", "optim.warmup=3", "checkpoint.keep=0"))
     check_unchanged([tiny_config(tiny_model, "run", "steps=1", "optim.warmup=3"), tiny_config(tiny_model, "new")])
     with pytest.raises(UserError, match=r"optim\.warmup: 3 there, 0 now"):
         check_unchanged([tiny_config(tiny_model, "run", "steps=1")])
+
+
+def test_a_sweep_may_not_drop_a_filter_or_its_option_even_after_a_resume(tiny_model):
+    train(tiny_config(tiny_model, "run", "steps=1", {"method.filters": [{"name": "clip_b", "mu": 1.25}]}))
+    train(tiny_config(tiny_model, "run", "steps=2"))
+    for filters in ([], ["clip_b"]):
+        with pytest.raises(UserError, match=r"method\.filters: .*1\.25"):
+            check_unchanged([tiny_config(tiny_model, "run", "steps=2", {"method.filters": filters})])
 
 
 @pytest.mark.parametrize("where", ["reward", "method"])
