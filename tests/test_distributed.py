@@ -69,6 +69,7 @@ UPDATES = {
     "own attention": ("tied", {"compute": {"share_prefixes": False}}, {}, UNEVEN, 1),
 }
 LORA_RUN = "lora.rank=3", "steps=2", "data.eval=[]", "optim.lr=1e-3", "compute.activation_checkpointing=true"
+BF16_RUN = "compute.precision=bf16", "steps=2", "data.eval=[]"
 FAULTY = {"method.name": f"{faults.__file__}:Faulty", "checkpoint.every": 1}
 BF16 = ("tied", {"compute": {"precision": "bf16"}, "optim": {"updates": 1}}, {}, UNEVEN, 1)
 
@@ -124,7 +125,8 @@ def pair(folder, models, updates, config, lone_prompt):
         "unbroken": partial(run, config("unbroken")),
         "lone prompt": partial(run, config("lone prompt", *lone_prompt)),
         "lora run": partial(run, config("lora run", *LORA_RUN)),
-        "bf16 run": partial(run, config("bf16 run", "compute.precision=bf16", "steps=2", "data.eval=[]")),
+        "bf16 run": partial(run, config("bf16 run", *BF16_RUN, "ledger.every=1")),
+        "bf16 probes": partial(run, config("bf16 probes", *BF16_RUN, "ledger.probes=2")),
         "begun alone": partial(run, config("begun alone")),
         "signalled": partial(run, config("signalled", "eval.every=0"), mishap="signal this rank"),
         "failed": partial(run, config("failed"), mishap="fail"),
@@ -210,6 +212,13 @@ def test_a_bf16_run_samples_and_trains(pair, alone):
     rows = read_metrics(pair("bf16 run")[0].folder)
     assert rows[0]["entropy"] == pytest.approx(read_metrics(alone)[0]["entropy"], rel=0.05)
     assert all(row["grad_norm"] > 0 for row in rows)
+
+
+def test_in_bf16_no_change_of_entropy_is_given_as_measured(pair):
+    for row in read_metrics(pair("bf16 run")[0].folder):
+        assert {"ledger/covariance", "ledger/predicted_param"} <= row.keys()
+        assert not {"ledger/measured", "ledger/resampling"} & row.keys()
+    assert all(isinstance(error, UserError) and "rounding hides" in str(error) for error in pair("bf16 probes"))
 
 
 def test_a_whole_run_and_its_model_equal_one_process(pair, alone):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from rft.errors import UserError
 from rft.instruments.forward_mode import check_forward_mode, score_slopes
 from rft.instruments.lookahead import Lookahead
 from rft.instruments.probes import ProbeReading, Probes
@@ -44,6 +45,11 @@ class Attribution(Observer):
 
     def start(self, trainer: Trainer) -> None:
         super().start(trainer)
+        if not self.probes.measures_changes:
+            raise UserError(
+                "with several ranks in bf16, rounding hides a step's change of entropy, so it cannot be attributed. "
+                "Train with compute.precision=fp32 or on one rank, or set ledger.probes=0"
+            )
         check_forward_mode(trainer.policy)
 
     def before_updates(self, batch: Batch) -> None:

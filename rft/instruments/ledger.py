@@ -59,13 +59,14 @@ class Ledger(Observer):
         rollout, advantage = step.batch.rollout, step.batch.selection.plan.advantage
         s_centred = rollout.s_centred.double()
         entry = {
-            "measured": self.probes.entropy(self.measured_on.responses).mean() - self.entropy_before,
             "predicted_logit": step.metrics["lr"] * self.predicted.sum().item(),
             "predicted_param": self._height() - self.height_before,
             "s_star": rollout.s_star.double().mean().item(),
             "s_centred": s_centred.mean().item(),
             "covariance": (advantage * (s_centred - s_centred.mean())).mean().item(),
         }
+        if self.probes.measures_changes:
+            entry["measured"] = self.probes.entropy(self.measured_on.responses).mean() - self.entropy_before
         masks = regions(advantage, rollout.logp, rollout.entropy)
         changes = {name: self.predicted[mask].sum().item() for name, mask in masks.items()}
         for name, mask in masks.items():

@@ -5,7 +5,6 @@ training set, answered afresh by the current weights. Prompts and random numbers
 every seed, so a reading depends on the weights alone: changes add up over steps, and runs can be compared.
 """
 
-import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +13,6 @@ from rft.policy import Response
 from rft.rollout import Request, Sampling, request_seed
 from rft.training.sensitivity import Sensitivity
 from rft.training.trainer import Observer, Trainer
-
-log = logging.getLogger(__name__)
 
 SAMPLES = 2
 
@@ -42,11 +39,8 @@ class Probes(Observer):
         order = np.random.default_rng(request_seed(0)).permutation(len(usable))
         chosen = enumerate(np.resize(order, self.prompts), start=1)
         self.requests = [Request(usable[index][1], request_seed(number)) for number, index in chosen]
-        if self.policy.bf16 and self.policy.ranks.size > 1:
-            log.warning(
-                "with several ranks in bf16, a measured change of entropy includes rounding, which hides it at small "
-                "learning rates. Read ledger/predicted_param and the tokens' share, or set compute.precision=fp32"
-            )
+        # Sharded weights arrive in bf16, whose rounding is larger than a step's change of entropy.
+        self.measures_changes = not (self.policy.bf16 and self.policy.ranks.size > 1)
 
     def read(self, step: int) -> ProbeReading:
         """Under the current weights. One step's last reading serves as the next one's first."""

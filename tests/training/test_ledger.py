@@ -6,7 +6,7 @@ from torch.nn.functional import cross_entropy, one_hot
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from rft import train
-from rft.instruments import Probes
+from rft.instruments import Probes, instruments_for
 from rft.methods.base import entropy_penalty
 
 OWN_BATCH = {"ledger": {"every": 1, "own_batch": True}}
@@ -94,6 +94,12 @@ def test_when_the_weights_stand_still_all_change_is_resampling(tiny_model, tmp_p
     )
     assert (first["ledger/measured"], first["ledger/predicted_param"]) == pytest.approx((0, 0), abs=1e-6)
     assert second["ledger/resampling"] == pytest.approx(second["entropy"] - first["entropy"], abs=1e-6)
+
+
+@pytest.mark.parametrize(("prompts", "asked", "probes"), [(8, 0, 8), (512, 0, 32), (512, 64, 64)])
+def test_the_ledgers_cost_does_not_grow_with_a_large_batch(prompts, asked, probes):
+    config = tiny_config("model", "run", {"rollout.prompts": prompts, "ledger": {"every": 1, "probes": asked}})
+    assert instruments_for(config)[0].prompts == probes
 
 
 def test_in_bf16_a_small_change_is_still_measured(tiny_model):
