@@ -314,6 +314,7 @@ def _drop_idle_settings(settings: dict[str, Any]) -> None:
         "correct": settings.get("correct") in (None, first),
         "reward_weights": all(weight == 1 for weight in settings.get("reward_weights") or []),
         "lora.alpha": not settings.get("lora.rank"),
+        "lora.freeze_experts": True,  # it only lets a run start
         "own_warm_start": not str(settings["model"]).startswith("lab:"),
         "grader.strict": "math" not in (first, *others, settings.get("correct")),
     }

@@ -77,7 +77,13 @@ class Evaluation:
     @property
     def doubts(self) -> dict[str, float]:
         """The shares that must be shown with its score."""
-        limits = {"trained on": 0, "too long": 0, "cut off": MOST, "timed out": TIMEOUTS_MARKED}
+        limits = {
+            "trained on": 0,
+            "perhaps trained on": 0,
+            "too long": 0,
+            "cut off": MOST,
+            "timed out": TIMEOUTS_MARKED,
+        }
         return {fault: share for fault, share in self.shares.items() if share > limits[fault]}
 
     def scores(self, metric: str, k: int) -> np.ndarray | None:
@@ -118,6 +124,8 @@ def worst_doubts(evaluations: Iterable[Evaluation]) -> list[str]:
 
 
 def _describe_share(fault: str, share: float) -> str:
+    if fault == "perhaps trained on":
+        return fault
     return f"{share:.0%} {fault}" if share >= 0.01 else f"{share:.2%} {fault}"
 
 
@@ -213,4 +221,6 @@ def _shares(summary: dict[str, Any]) -> dict[str, float]:
     }
     if summary.get("trained_on") is not None:
         shares["trained on"] = summary["trained_on"] / problems
+    if summary.get("overlap_unknown"):
+        shares["perhaps trained on"] = 1.0
     return shares

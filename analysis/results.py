@@ -59,6 +59,8 @@ class Selection:
     """The step of each trained arm under the checkpoint rule."""
     trials: dict[Arm, Trial] = field(default_factory=dict)
     """With `select_on`: all the settings that were tried. Those that lost are not in `arms`."""
+    at_other_steps: dict[Arm, History] = field(default_factory=dict)
+    """The sets that an arm was evaluated on, but not at its step."""
 
     @property
     def rule(self) -> str:
@@ -91,7 +93,7 @@ def select(
     tests = {arm: {test: results for test, results in history[arm].items() if test not in dev} for arm in arms}
 
     chosen: dict[Arm, dict[EvalSet, Result]] = {}
-    steps, left_out = {}, []
+    steps, at_other_steps, left_out = {}, {}, []
     for arm, own in tests.items():
         if dev and arm.method and arm not in trials:
             chosen[arm] = {}
@@ -99,10 +101,11 @@ def select(
             continue
         rule = trials[arm].step if arm in trials else _rule(arm, own, checkpoint)
         chosen[arm] = _choose(own, rule)
+        at_other_steps[arm] = {test: results for test, results in own.items() if test not in chosen[arm]}
         if arm.method:
             steps[arm] = rule if isinstance(rule, int) else _last_step(arm, chosen[arm].values())
         if any(history.values()) and not arm.imported:
-            wanted: dict[EvalSet, int | None] = dict.fromkeys(own, trials[arm].step) if arm in trials else {}
+            wanted: dict[EvalSet, int | None] = dict.fromkeys(at_other_steps[arm], steps.get(arm))
             left_out += _missing_evaluations(arm, chosen[arm], wanted)
     chosen = _with_initial_models(chosen, tests)
 
@@ -110,7 +113,19 @@ def select(
     baselines = {arm: other for arm, other in others.items() if other}
     keys = _logged_keys([metrics] if isinstance(metrics, str) else metrics, arms)
     return Selection(
-        checkpoint, arms, history, chosen, titles, left_out, select_on, baseline, baselines, keys, steps, trials
+        checkpoint,
+        arms,
+        history,
+        chosen,
+        titles,
+        left_out,
+        select_on,
+        baseline,
+        baselines,
+        keys,
+        steps,
+        trials,
+        at_other_steps,
     )
 
 

@@ -39,6 +39,7 @@ def _scores(selection: Selection) -> Table:
                 cells[LOGGED, key] = estimate_cell(logged.estimate(), logged)
                 left_out += _lacking(logged, key)
         if cells:
+            cells |= _missing_cells(selection, arm)
             rows.append(Row({"method": arm.label} | seeds_and_step(cell.result for cell in cells.values()), cells))
     notes = [selection.rule, *_notes_on_cells(selection, rows)]
     for eval_set, title in selection.titles.items():
@@ -55,6 +56,15 @@ def _scores(selection: Selection) -> Table:
         log.warning("left out of the scores: %s", message)
         notes.append(f"Left out: {message}.")
     return Table("scores", "Held-out scores (%)", _used_columns(selection, rows), rows, notes, may_split=True)
+
+
+def _missing_cells(selection: Selection, arm: Arm) -> dict[Column, Cell]:
+    cells = {}
+    for eval_set, results in selection.at_other_steps.get(arm, {}).items():
+        nearest = min(results, key=lambda result: abs((result.step or 0) - selection.steps[arm]))
+        average = next(iter(_columns(selection, eval_set)))
+        cells[average] = Cell("no score", mark=f"evaluated at step {nearest.step}, not {selection.steps[arm]}")
+    return cells
 
 
 def _differences(selection: Selection) -> Table:

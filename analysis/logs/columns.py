@@ -3,6 +3,7 @@
 import math
 import re
 from array import array
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from analysis.logs.keys import may_be_taken, step_key
-from analysis.logs.readers import Row
+from analysis.logs.readers import NO_STEP, Row
 
 GAPS = {"", "none", "null", "na", "n/a", "-"}
 WRAPPED = re.compile(r"(?:np\.\w+|tensor)\(([^,)]*)")
@@ -30,8 +31,8 @@ class Columns:
         self.values: dict[str, array[float]] = defaultdict(lambda: array("d"))
         self.faults: dict[str, str] = {}
         """For a key, its first value that is no number. It matters only if the key is taken."""
-        self.restarts: dict[str, int] = {}
-        """For a key, the last step that it went back to."""
+        self.restarts: list[int] = []
+        """The steps that it went back to."""
         self.lines_without_step: list[int] = []
 
     def add(self, row: Row, in_order: bool) -> None:
@@ -42,20 +43,27 @@ class Columns:
         if step is None:
             self.lines_without_step += [row.line] if kept else []
             return
+        numbers = {}
         for key in kept:
             try:
                 value = _number(row.values[key])
             except (ValueError, TypeError, OverflowError):
                 self.faults.setdefault(key, f"line {row.line} has {row.values[key]!r:.40} for {key}")
                 continue
-            if not math.isfinite(value):
-                continue
-            steps, values = self.steps[key], self.values[key]
-            while in_order and steps and steps[-1] > step:
-                self.restarts[key] = step
-                del steps[-1], values[-1]
-            steps.append(step)
-            values.append(value)
+            if math.isfinite(value):
+                numbers[key] = value
+        if in_order and any(self.steps[key] and self.steps[key][-1] > step for key in numbers):
+            self.restarts.append(step)
+            for key, steps in self.steps.items():
+                kept_count = bisect_right(steps, step)
+                del steps[kept_count:], self.values[key][kept_count:]
+        for key, value in numbers.items():
+            self.steps[key].append(step)
+            self.values[key].append(value)
+
+    def steps_with_two_values(self, key: str) -> list[int]:
+        pairs = pd.DataFrame({"step": self.steps[key], "value": self.values[key]}).drop_duplicates()
+        return sorted(pairs.step[pairs.step.duplicated()])
 
     def series(self, key: str) -> pd.Series:
         """By step. Of a step that was logged twice, the later value stands."""
@@ -71,6 +79,8 @@ class Columns:
         text = row.values.get(self.step_key or "")
         if text is None:
             return None
+        if text is NO_STEP:
+            raise ValueError(NO_STEP)
         try:
             step = _number(text)
         except (ValueError, TypeError, OverflowError):

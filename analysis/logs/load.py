@@ -17,7 +17,7 @@ from analysis.errors import UNREADABLE, UserError, log
 from analysis.files import FORMAT, read_lines
 from analysis.logs.columns import Columns
 from analysis.logs.keys import MAIN, choose_keys, listed, parse_mapping
-from analysis.logs.readers import COUNT, STATE, files_of, is_table, plain_name, read_rows
+from analysis.logs.readers import NO_STEP, STATE, files_of, is_table, plain_name, read_rows
 
 
 @dataclass(frozen=True)
@@ -92,15 +92,16 @@ def folder_name(name: str) -> str:
 
 def _gather(files: Sequence[Path], step_keys: list[str], named: set[str]) -> list[tuple[str, Path, Columns]]:
     """Each run's name, first file and columns. Files of one folder that name the same run are joined."""
-    runs: dict[tuple[Path, str, str], tuple[str, Path, Columns]] = {}
+    runs: dict[tuple[Path, str, str, str], tuple[str, Path, Columns]] = {}
     for path in files:
         in_order, folder, rows = not is_table(path), path.parent, 0
         try:
             for row in read_rows(path):
                 rows += 1
-                identity = (folder if row.run else path, row.run, row.source)
+                identity = (folder if row.run else path, row.run, row.part, row.source)
                 if identity not in runs:
-                    runs[identity] = (row.run or _name_of(path), path, Columns(row.source, step_keys, named))
+                    name = row.run or _name_of(path) + row.part
+                    runs[identity] = (name, path, Columns(row.source, step_keys, named))
                 runs[identity][2].add(row, in_order)
         except (*UNREADABLE, csv.Error, zlib.error) as error:
             raise UserError(f"{path} cannot be read: {error}") from None
@@ -122,10 +123,7 @@ def _name_of(path: Path) -> str:
 
 def _with_our_keys(name: str, path: Path, columns: Columns, mapping: dict[str, list[str]]) -> Log:
     if not columns.step_key and columns.source == "TRL":
-        raise UserError(
-            f"{path}: TRL prints no step, and no progress bar follows each of these lines. Give the run's folder or "
-            f"its {STATE}, or else --map step={COUNT} to number the lines, which is right if logging_steps was 1"
-        )
+        raise UserError(f"{path}: {NO_STEP}")
     if not columns.step_key:
         raise UserError(f"{path} has no step. Give --map step=KEY, from: {listed(columns.keys)}")
     keys = choose_keys(list(columns.keys), mapping, str(path))
@@ -142,14 +140,28 @@ def _with_our_keys(name: str, path: Path, columns: Columns, mapping: dict[str, l
             log.warning(
                 "%s has no %s. If one of its keys is, give --map %s=KEY: %s", name, ours, ours, others or "none"
             )
-    restarts = [columns.restarts[theirs] for theirs in keys.values() if theirs in columns.restarts]
-    if restarts:
-        log.warning("%s went back to step %d. What it had logged after that step is left out", name, min(restarts))
+    if columns.source in ("CSV", "JSONL"):
+        _check_one_run(path, columns, next(iter(keys.values())))
+    if columns.restarts:
+        back_to = min(columns.restarts)
+        log.warning("%s went back to step %d. What it had logged after that step is left out", name, back_to)
     if columns.lines_without_step:
         count, first = len(columns.lines_without_step), columns.lines_without_step[0]
         log.warning("left out %d lines of %s, first line %d: no %s", count, path, first, columns.step_key)
     metrics = pd.DataFrame({ours: series[ours] for ours in keys}).sort_index().rename_axis("step")
     return Log(name, path, columns.source, {"step": columns.step_key} | keys, metrics)
+
+
+def _check_one_run(path: Path, columns: Columns, key: str) -> None:
+    """A run that resumes repeats some steps. Several runs repeat the first one too."""
+    repeated = columns.steps_with_two_values(key)
+    if not repeated:
+        return
+    cause = f"{path} has several values of {key} at step {repeated[0]}"
+    remedy = "If it holds several runs, name the column that tells them apart `run`"
+    if repeated[0] == min(columns.steps[key]):
+        raise UserError(f"{cause}, its first. {remedy}. If it began again, delete the earlier rows")
+    log.warning("%s. The last stands, as after a restart. %s", cause, remedy)
 
 
 def _named_apart(logs: list[Log]) -> list[Log]:

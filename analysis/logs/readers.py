@@ -19,6 +19,12 @@ LONGEST_LINE = 2**20
 STATE = "trainer_state.json"
 COUNT = "count"
 """The key that numbers the lines of TRL's console, where nothing tells their steps."""
+NO_STEP = (
+    "TRL prints no step, and no progress bar follows each of these lines. Give the run's folder or "
+    f"its {STATE}, or else --map step={COUNT} to number the lines, which is right if logging_steps was 1"
+)
+"""Stands in the place of a step that the bars cannot tell."""
+RUN_COLUMNS = ("experiment", "method", "name", "run", "run_name", "run_id", "seed")
 
 COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 VERL_STEP = re.compile(r"(?<![\w/])step:(\d+) - ")
@@ -35,6 +41,8 @@ class Row:
     """Numbers, or their text."""
     run: str = ""
     """The run's name, in formats that spread a run over several files."""
+    part: str = ""
+    """Which of its file's runs it belongs to, where columns tell."""
 
 
 def files_of(folder: Path) -> list[Path]:
@@ -122,7 +130,7 @@ def _json_lines(file: TextIO, path: Path) -> Iterator[Row]:
         elif values.keys() == {"step", "data"} and isinstance(values["data"], dict):
             yield Row("verl", number, values["data"] | {"step": values["step"]})
         else:
-            yield Row("JSONL", number, flatten(values, "/"))
+            yield Row("JSONL", number, flatten(values, "/"), part=_part(values))
     if torn:
         log.warning("left out %d lines of %s, first line %d: not a whole JSON object", len(torn), path, torn[0])
 
@@ -152,7 +160,13 @@ def _table(file: TextIO, path: Path) -> Iterator[Row]:
         elif is_wandb:
             yield from _wandb_rows(reader.line_num, values, names[0])
         elif values:
-            yield Row("CSV", reader.line_num, values)
+            yield Row("CSV", reader.line_num, values, part=_part(values))
+
+
+def _part(values: dict[str, Any]) -> str:
+    """The end of a run's name, such as `-grpo-seed0`."""
+    named = {key.lower().replace(" ", "_"): value for key, value in values.items()}
+    return "".join(f"-{'seed' * (key == 'seed')}{named[key]}" for key in RUN_COLUMNS if key in named)
 
 
 def _tensorboard_row(line: int, values: dict[str, str], name: str) -> Row:
@@ -174,7 +188,7 @@ def _wandb_rows(line: int, values: dict[str, str], x_axis: str) -> Iterator[Row]
 
 def _console(file: TextIO) -> Iterator[Row]:
     """verl prints `step:1 - key:value - ...`. TRL prints a dict with no step, and then draws its bars again."""
-    printed: list[tuple[int, dict[str, Any], dict[int, int]]] = []
+    trl = _TrlConsole()
     for number, line in enumerate(_lines(file), 1):
         line = COLOUR.sub("", line)
         step = VERL_STEP.search(line) if "step:" in line else None
@@ -187,12 +201,13 @@ def _console(file: TextIO) -> Iterator[Row]:
                 yield Row("verl", number, values | {"step": step[1]})
             continue
         bar = PROGRESS_BAR.match(line)
-        if bar and printed:
-            printed[-1][2].setdefault(int(bar["total"]), int(bar["count"]))
+        if bar:
+            trl.bars.setdefault(int(bar["total"]), int(bar["count"]))
         values = _printed_dict(line) if "'epoch':" in line else {}
         if "loss" in values or "eval_loss" in values:
-            printed.append((number, values, {}))
-    yield from _with_steps(printed)
+            yield from trl.held_row()
+            trl.line, trl.values, trl.bars = number, values, {}
+    yield from trl.held_row()
 
 
 def _printed_dict(line: str) -> dict[str, Any]:
@@ -204,20 +219,27 @@ def _printed_dict(line: str) -> dict[str, Any]:
     return values if isinstance(values, dict) else {}
 
 
-def _with_steps(printed: list[tuple[int, dict[str, Any], dict[int, int]]]) -> Iterator[Row]:
-    """Each of TRL's dicts comes with the counts of the bars that followed it, by their totals.
+class _TrlConsole:
+    """Holds TRL's latest dict, until the bars that follow it are known.
 
     The bar before a dict may be steps behind, but the one after it is exact. Where output was buffered, dicts come in
     lumps with no bar between them, and no bar tells a step.
     """
-    bars_in_training = [bars for _, values, bars in printed if "loss" in values]
-    has_steps = bars_in_training and all(bars_in_training[:-1]) and bars_in_training[0]
-    count, total = 0, next(iter(bars_in_training[0])) if has_steps else 0
-    for number, values, bars in printed:
-        if "loss" in values:
-            count += 1
-            total = next(iter(bars), total)  # a restart may have other `max_steps`
-        if not has_steps:
-            yield Row("TRL", number, values | {COUNT: count})
-        elif total in bars:
-            yield Row("TRL", number, values | {"step": bars[total]})
+
+    def __init__(self) -> None:
+        self.values: dict[str, Any] = {}
+        self.bars: dict[int, int] = {}
+        """The first count of each bar since the dict, by its total."""
+        self.line = self.count = self.total = 0
+        self.in_lump = False
+
+    def held_row(self) -> Iterator[Row]:
+        if not self.values:
+            return
+        is_training = "loss" in self.values
+        self.count += is_training
+        if is_training or not self.total:
+            self.total = next(iter(self.bars), self.total)  # a restart may have other `max_steps`
+        step = NO_STEP if self.in_lump and is_training else self.bars.get(self.total)
+        self.in_lump |= is_training and not self.bars
+        yield Row("TRL", self.line, self.values | {COUNT: self.count} | ({} if step is None else {"step": step}))

@@ -1,6 +1,7 @@
 """Other trainers' logs: real ones, a real TRL run in each of its three forms, and the shapes that people bring."""
 
 import gzip
+import io
 import json
 import tracemalloc
 from contextlib import redirect_stderr, redirect_stdout
@@ -12,6 +13,7 @@ from synthetic_runs import write_lines
 
 from analysis.arms import group_arms
 from analysis.cli import main
+from analysis.logs.readers import _console
 from analysis.runs import UserError, load_runs
 from analysis.trends import trends
 
@@ -103,6 +105,13 @@ def test_verls_console_with_noise_and_a_restart(tmp_path, caplog, name, entropy)
     assert group_arms(load_runs([path]))[0].label == f"run (verl: {entropy})"
 
 
+def test_a_restart_drops_the_later_values_of_every_key(tmp_path):
+    scores = {2: " - val-core/x/acc/mean@1:0.1", 5: " - val-core/x/acc/mean@1:0.9"}
+    lines = [f"step:{step} - actor/entropy:1{scores.get(step, '')}\n" for step in (1, 2, 3, 4, 5, 3, 4)]
+    run = logged(write(tmp_path / "run.log", "".join(lines)))["run"]
+    assert (list(run["entropy"]), run["eval/x/avg@1"]) == ([1, 2, 3, 4], {2: 0.1})
+
+
 def test_verls_file_logger_with_a_torn_last_line(tmp_path, caplog):
     rows = [{"step": step, "data": {"actor/entropy": 1 / step, "val/test_score/math": 0.5}} for step in (1, 2)]
     path = write(tmp_path / "run.jsonl", "".join(json.dumps(row) + "\n" for row in rows) + '{"step": 3, "da')
@@ -156,6 +165,15 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     assert logged(write(tmp_path / "run.csv", text))["run"] == {"entropy": {1: 0.5, 2: 0.25}, "reward": {2: 1}}
 
 
+@pytest.mark.parametrize(("column", "names"), [("Run", ("log-0", "log-1")), ("seed", ("log-seed0", "log-seed1"))])
+def test_a_file_of_several_runs_is_split(tmp_path, column, names):
+    rows = [{column: run, "step": step, "entropy": run + 1} for step, run in ((1, 0), (1, 1), (2, 0))]
+    write_lines(tmp_path / "log.jsonl", rows)
+    write(tmp_path / "log.csv", "\n".join(",".join(map(str, cells)) for cells in [rows[0], *map(dict.values, rows)]))
+    expected = {names[0]: {"entropy": {1: 1, 2: 1}}, names[1]: {"entropy": {1: 2}}}
+    assert logged(tmp_path / "log.csv") == logged(tmp_path / "log.jsonl") == expected
+
+
 def test_map_names_any_key_and_may_differ_by_log(tmp_path):
     table = write(tmp_path / "a.csv", "t,H,entropy,kl\n1,2,3,4\n")
     write_lines(tmp_path / "b.jsonl", [{"step": 1, "policy": {"h": 5}}])
@@ -171,6 +189,9 @@ def test_map_names_any_key_and_may_differ_by_log(tmp_path):
     [
         ("a.csv", "step,token_entropy,seq_entropy\n1,2,3", "", "--map entropy=KEY, from: token_entropy, seq_entropy"),
         ("a.csv", "step,H,entropy_coef\n1,2,3", "", "--map entropy=KEY, from: entropy_coef, H"),
+        ("a.csv", "lr,step,entropy\n1,1,2\n1,2,2\n2,1,3", "", "several values of entropy at step 1"),
+        ("a.jsonl", '{"step": 1, "entropy": 1}\n{"step": 1, "entropy": 2}', "", "tells them apart `run`"),
+        ("a.log", "{'loss': 1, 'H': 2, 'epoch': 1}\n 5%|x| 1/20 [00:01]", "", "--map entropy=KEY, from: loss, H"),
         ("a.csv", "t,entropy\n1,2", "", "--map step=KEY, from: entropy, t"),
         ("a.csv", "step,entropy\n1,2", "--map entropy=H", "no log has the key H. There are: step, entropy"),
         ("a.csv", "step,entropy\n1,2", "--map entropy", "write OURS=THEIRS"),
@@ -223,6 +244,13 @@ def test_a_log_is_never_held_whole(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(run.series("entropy")) == 500 and peak < path.stat().st_size / 3
+
+
+def test_trls_console_is_a_stream():
+    text = "{'loss': 1, 'entropy': 2, 'epoch': 1}\n 5%|x| 7/20 [00:01]\n" * 100
+    file = io.StringIO(text)
+    assert next(_console(file)).values["step"] == 7
+    assert file.tell() < len(text) / 10
 
 
 def test_the_statement_of_a_fall_and_of_the_gain_before_it(tmp_path):

@@ -205,6 +205,7 @@ def test_a_difference_between_two_verifiers_is_marked(tmp_path, correct, mark):
     ("changes", "arms"),
     [
         ({"correct": "a", "reward_weights": [1, 1], "lora": {"rank": 0, "alpha": 8}, "ledger": {"probes": 9}}, 1),
+        ({"lora": {"rank": 0, "freeze_experts": True}}, 1),
         ({"correct": "b"}, 2),
         ({"reward": ["b", "a"]}, 2),
         ({"reward_weights": [1, 0.2]}, 2),
@@ -221,3 +222,12 @@ def test_rewards_verifiers_and_adapters_set_arms_apart_only_where_they_act(tmp_p
 def test_from_python_a_mistake_is_a_user_error(sweep):
     with pytest.raises(UserError, match="no run logged entropy"):
         tables(sweep, metrics="entropy")
+
+
+@pytest.mark.parametrize("checkpoint", ["best", 10])
+def test_a_set_that_was_evaluated_at_another_step_has_a_cell_that_says_so(tmp_path, checkpoint):
+    write(tmp_path / "a", dev={0: 1, 10: 6, 20: 3}, test={20: 4})
+    (scores,) = tables(tmp_path, checkpoint)
+    cell = scores.rows[-1].cells[AVG]
+    assert (AVG in scores.columns, cell.value, cell.mark) == (True, None, "evaluated at step 20, not 10")
+    assert "has no evaluation of test at step 10" in " ".join(scores.notes)

@@ -143,6 +143,7 @@ def test_analysis_marks_and_withholds_the_same_scores(tmp_path):
             "reward": rng.choice(["math", "math", "code"]),
             "shaped_reward": rng.choice([None] * 9 + ["f.py:f"]),
             "trained_on": rng.choice([None, 0, 0, 1]),
+            "overlap_unknown": rng.random() < 0.2,
             "truncated": responses // 2 + rng.choice([0, 0, 1]),
             "timeouts": responses // rng.choice([999, 100, 20]) + rng.choice([0, 1]),
         }
