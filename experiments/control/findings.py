@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from matplotlib.figure import Figure
+
 from analysis import plots
 from analysis.arms import Arm
 from analysis.cells import Cell, Column, Row, Table, estimate_cell
@@ -118,7 +120,7 @@ def score_table(study: Study) -> Table:
     return Table("scores", "Every task and arm", list(rows[1].cells), rows, [note])
 
 
-def figure(study: Study) -> Callable[[], "plots.Figure"]:
+def figure(study: Study) -> Callable[[], Figure]:
     shown = ("maxrl", "track", "track_maxrl")
     complete = {task: arms for task, arms in study.items() if set(shown) <= arms.keys()}
     panels = [plots.curves(f"Entropy on {ILLUSTRATED} (nats)", [study[ILLUSTRATED][key] for key in (*shown, "grpo")])]

@@ -137,7 +137,7 @@ class Algorithm:
     def resolved(self) -> dict[str, Any]:
         """The `method` section of a config, with every option spelt out."""
         filters = [{"name": name, **token_filter.model_dump(mode="json")} for name, token_filter in self.filters]
-        section = filters.pop(0) if self.named_after_filter else {"name": self.name}
+        section: dict[str, Any] = filters.pop(0) if self.named_after_filter else {"name": self.name}
         for part in self._own_parts:
             section |= part.model_dump(mode="json")
         for kind, name in self.replaced.items():
