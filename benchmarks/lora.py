@@ -21,7 +21,7 @@ from rft.config import ComputeSettings, LoraSettings
 from rft.distributed import Ranks
 from rft.errors import one_of
 from rft.files import write_json
-from rft.policy import Response, TextCodec, load_policy, resolve_model
+from rft.policy import ChatTokenizer, Response, load_policy, resolve_model
 from rft.policy.saving import plain_weights
 from rft.run.checkpoints import load_checkpoint
 from rft.run.folder import checkpoints_of, read_jsonl, read_record
@@ -85,7 +85,7 @@ def rounding(args: argparse.Namespace) -> None:
     """One AdamW step on the licence's text, merged and rounded to bf16. All but the last row compute in fp32."""
     source, ranks = resolve_model(SMOLLM2), Ranks(torch.device(args.device))
     compute = ComputeSettings(precision="fp32", share_prefixes=False)
-    tokens = TextCodec(source).tokenizer(Path("LICENSE").read_text()).input_ids
+    tokens = ChatTokenizer(source).hf(Path("LICENSE").read_text()).input_ids
     text = [Response(tokens[:1], tokens[1:])]
     policy = load_policy(source, compute, ranks, 0, lora=LoraSettings(rank=RANK))
     before = policy(text, 1.0).logp

@@ -110,7 +110,7 @@ class Samples(Observer):
                 **verdict.metrics,
                 **({"extra": verdict.extra} if verdict.extra else {}),
                 "advantage": step.batch.selection.plan.advantage[tokens].mean().item(),
-                "tokens": self.trainer.collector.codec.pieces(group.responses[member].tokens),
+                "tokens": self.trainer.collector.tokenizer.pieces(group.responses[member].tokens),
                 **{name: [round(x, 4) for x in values[tokens].tolist()] for name, values in statistics.items()},
             }
 

@@ -146,16 +146,6 @@ def scored_on(arm: Arm, benchmark: str) -> Arm:
     return replace(arm, runs=[replace(run, evaluations=_taken(run, benchmark)) for run in arm.runs])
 
 
-def stopped_early(arm: Arm, dev: str, test: str) -> Arm:
-    """As if each seed had ended with the weights of its best step on `dev`."""
-
-    def stopped(run: Run) -> Run:
-        best = max(_taken(run, dev), key=tuning_score).step
-        return replace(run, evaluations=[replace(e, step=run.step) for e in _taken(run, test) if e.step == best])
-
-    return Arm(f"{arm.label}, stopped early", arm.settings, list(map(stopped, arm.runs)))
-
-
 def _taken(run: Run, benchmark: str) -> list[Evaluation]:
     return [evaluation for evaluation in run.evaluations if evaluation.eval_set.benchmark == benchmark]
 

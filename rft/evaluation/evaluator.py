@@ -15,7 +15,7 @@ from rft.evaluation.evalset import EvalSet, Row, write_results
 from rft.evaluation.options import Options, options_of
 from rft.evaluation.overlap import count_overlap, inherited_sets
 from rft.evaluation.scores import metrics, withheld
-from rft.policy import TextCodec
+from rft.policy import ChatTokenizer
 from rft.policy.text import BOX_INSTRUCTION, PROBLEM_LABEL
 from rft.reward import Completions, Rewards, TrainerState
 from rft.rollout import Request, Sampling, request_seed
@@ -34,17 +34,17 @@ INSTRUCTIONS = {
 
 
 class Evaluator:
-    def __init__(self, evalset: EvalSet, codec: TextCodec, length_setting: str = "--max-new-tokens") -> None:
+    def __init__(self, evalset: EvalSet, tokenizer: ChatTokenizer, length_setting: str = "--max-new-tokens") -> None:
         """`length_setting` is what the user calls `max_new_tokens`, for messages."""
-        self.evalset, self.codec = evalset, codec
+        self.evalset, self.tokenizer = evalset, tokenizer
         self.sampling = Sampling(evalset.options.samples, **evalset.sampling)
         usual = INSTRUCTIONS.get(evalset.reward, BOX_INSTRUCTION if "math" in evalset.options.all_rewards else "")
         instruction = usual if evalset.instruction is None else evalset.instruction
         try:
-            room = codec.room_for_prompt(self.sampling.max_new_tokens)
+            room = tokenizer.room_for_prompt(self.sampling.max_new_tokens)
         except UserError as error:
             raise UserError(f"{error}. Lower {length_setting}") from None
-        prompts = codec.encode(evalset.problems, instruction, evalset.examples)
+        prompts = tokenizer.encode(evalset.problems, instruction, evalset.examples)
         self.prompts = {index: ids for index, ids in enumerate(prompts) if room is None or len(ids) <= room}
         too_long = len(prompts) - len(self.prompts)
         if too_long:
@@ -55,7 +55,9 @@ class Evaluator:
         self.longest = max(map(len, self.prompts.values())) + self.sampling.max_new_tokens
 
     @classmethod
-    def of_run(cls, config: Config, data: ProblemSet, codec: TextCodec, training: Sequence[ProblemSet] = ()) -> Self:
+    def of_run(
+        cls, config: Config, data: ProblemSet, tokenizer: ChatTokenizer, training: Sequence[ProblemSet] = ()
+    ) -> Self:
         evalset = EvalSet(data.name, data, Options(**options_of(config), limit=config.eval.limit), config.model)
         (overlap,) = count_overlap([evalset], lambda: [*training, *inherited_sets(config)])
         evalset = replace(evalset, **overlap)
@@ -64,16 +66,16 @@ class Evaluator:
                 f"{evalset.trained_on} of the {len(evalset.problems)} problems of {data.name} are also in the "
                 "training set, so tables will mark its scores. `rft data --against` lists them"
             )
-        return cls(evalset, codec, "eval.max_new_tokens")
+        return cls(evalset, tokenizer, "eval.max_new_tokens")
 
     def sample(self, collector: Collector, indices: Sequence[int], step: int) -> list[Row]:
         """Samples and grades these problems. Every rank calls it, and gets all the rows."""
         ranks, sampler = collector.ranks, LongestFirst(collector.sampler)
         # Each rank grades its own share, so that only rows travel, and no problem with its tests.
         alone = replace(collector, sampler=sampler, ranks=Ranks(ranks.device))
-        if self.evalset.examples and not self.codec.chat:
+        if self.evalset.examples and not self.tokenizer.chat:
             # Without turns, a model goes on to invent the next problem, whose answer would be the one graded.
-            alone = replace(alone, sampler=StopAt(f"\n{PROBLEM_LABEL}", sampler, self.codec))
+            alone = replace(alone, sampler=StopAt(f"\n{PROBLEM_LABEL}", sampler, self.tokenizer))
         shares = ranks.on_each(lambda: self._sample_share(alone, ranks.share(indices), step))
         return [row for share in shares for row in share]
 
@@ -95,7 +97,7 @@ class Evaluator:
             Completions(
                 self.evalset.data.problems[index],
                 [row["completion"] for row in own],
-                self.codec.prompt_end(self.prompts[index]),
+                self.tokenizer.prompt_end(self.prompts[index]),
                 truncated=[row["truncated"] for row in own],
             )
             for index, own in by_problem.items()

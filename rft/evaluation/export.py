@@ -10,7 +10,7 @@ from rft.distributed import Ranks
 from rft.evaluation.store import read_json
 from rft.evaluation.subject import Weights
 from rft.files import new_folder, write_json
-from rft.policy import Policy, TextCodec, declare_stops, load_policy, resolve_model, save_model
+from rft.policy import ChatTokenizer, Policy, declare_stops, load_policy, resolve_model, save_model
 from rft.run.checkpoints import load_checkpoint
 from rft.run.stored import check_base_model
 from rft.weights import MERGED_MARK, weights_id
@@ -40,7 +40,7 @@ def export(weights: Weights, folder: Path) -> None:
     if weights.is_checkpoint:
         base, alone = base_of(weights), Ranks(torch.device("cpu"))
         policy = load_trained(weights, base, ComputeSettings(share_prefixes=False), alone, longest=0)
-        save_model(policy, TextCodec(base).tokenizer, folder)
+        save_model(policy, ChatTokenizer(base).hf, folder)
         return
     with new_folder(folder) as scratch:
         shutil.copytree(weights.folder, scratch, dirs_exist_ok=True)

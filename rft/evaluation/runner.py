@@ -15,7 +15,7 @@ from rft.evaluation.overlap import count_overlap, training_sets
 from rft.evaluation.store import Store
 from rft.evaluation.subject import Subject
 from rft.files import remove_folder
-from rft.policy import TextCodec, resolve_model
+from rft.policy import ChatTokenizer, resolve_model
 from rft.policy.loading import uses_bf16
 from rft.reward import Rewards
 from rft.rollout import Sampler, make_sampler
@@ -49,8 +49,8 @@ def evaluate(subject: Subject, evalsets: list[EvalSet], folder: Path, regrade: b
         keep_adapters = weights and would_round and weights.checkpoint.is_dir()
         if weights and (weights.is_checkpoint or keep_adapters):
             source = ranks.on_leader(partial(base_of, weights))
-        codec = TextCodec(source, options.chat, options.system, options.template_kwargs)
-        evaluators = [Evaluator(evalset, codec) for evalset in evalsets]
+        tokenizer = ChatTokenizer(source, options.chat, options.system, options.template_kwargs)
+        evaluators = [Evaluator(evalset, tokenizer) for evalset in evalsets]
         # Complete sets count too, so that a resumed command builds the same sampler.
         longest = max(evaluator.longest for evaluator in evaluators)
 
@@ -66,7 +66,7 @@ def evaluate(subject: Subject, evalsets: list[EvalSet], folder: Path, regrade: b
                     held.callback(remove_folder, Path(model))
                 ranks.on_leader(partial(export, weights, Path(model)))
             machine = ranks, options.compute, options.vllm, options.memory_gb
-            return make_sampler(options.backend, model, codec, longest, *machine, policy)
+            return make_sampler(options.backend, model, tokenizer, longest, *machine, policy)
 
         # All are opened first, so that a missing sandbox is found before anything is sampled.
         rewards = [held.enter_context(evalset.open_reward()) for evalset in evalsets]
@@ -87,7 +87,7 @@ def _complete(
         log.info(f"{evalset.name}: resuming after {done} of {len(indices)} problems")
     size = max(chunk // samples, 1)
     for start in range(done, len(indices), size):
-        collector = Collector(sampler(), evaluator.codec, reward, ranks)
+        collector = Collector(sampler(), evaluator.tokenizer, reward, ranks)
         rows = evaluator.sample(collector, indices[start : start + size], evalset.step or 0)
         ranks.on_leader(partial(store.add, rows))
         log.info(f"{evalset.name}: {min(start + size, len(indices))} of {len(indices)} problems")

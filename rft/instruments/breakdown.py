@@ -14,7 +14,7 @@ from rft.instruments.attribution import Attribution, Shares
 from rft.instruments.ledger import regions
 from rft.instruments.probes import SAMPLES, ProbeReading
 from rft.methods.base import group_advantages
-from rft.policy import Response, TextCodec
+from rft.policy import ChatTokenizer, Response
 from rft.run.folder import attribution_path
 from rft.training.trainer import Observer, Step
 
@@ -30,10 +30,10 @@ class Breakdown(Observer):
     def on_log(self, step: Step) -> None:
         if self.attribution.shares:
             path = attribution_path(Path(self.trainer.config.out).expanduser(), step.batch.rollout.step)
-            write_jsonl(path, [_breakdown(step, self.attribution.shares, self.trainer.collector.codec)])
+            write_jsonl(path, [_breakdown(step, self.attribution.shares, self.trainer.collector.tokenizer)])
 
 
-def _breakdown(step: Step, shares: Shares, codec: TextCodec) -> dict[str, Any]:
+def _breakdown(step: Step, shares: Shares, tokenizer: ChatTokenizer) -> dict[str, Any]:
     rollout, responses = step.batch.rollout, step.batch.responses
     advantage = step.batch.selection.plan.advantage
     masks = {name.upper(): mask for name, mask in regions(advantage, rollout.logp, rollout.entropy).items()}
@@ -45,7 +45,7 @@ def _breakdown(step: Step, shares: Shares, codec: TextCodec) -> dict[str, Any]:
 
     def by_token(values: Tensor) -> dict[str, float]:
         sums = _sums(rollout.token.tolist(), values)
-        return _sums(map(codec.name, sums), list(sums.values()))
+        return _sums(map(tokenizer.name, sums), list(sums.values()))
 
     nats = {
         "source": shares.source,
@@ -69,7 +69,7 @@ def _breakdown(step: Step, shares: Shares, codec: TextCodec) -> dict[str, Any]:
         "after": shares.after.entropy.mean(),
         "nats": nats,
         "positions": {name: _by_position(responses, values) for name, values in evidence.items()},
-        "completions": [_completion(step, whole, row, codec) for row in largest],
+        "completions": [_completion(step, whole, row, tokenizer) for row in largest],
     }
 
 
@@ -92,13 +92,13 @@ def _change_by_position(before: ProbeReading, after: ProbeReading) -> dict[str, 
     return _by_position(before.responses + after.responses, np.concatenate(signed))
 
 
-def _completion(step: Step, share: Tensor, row: int, codec: TextCodec) -> dict[str, Any]:
+def _completion(step: Step, share: Tensor, row: int, tokenizer: ChatTokenizer) -> dict[str, Any]:
     rollout, size = step.batch.rollout, len(step.groups[0].responses)
     group, tokens = step.groups[row // size], rollout.response == row
     columns = {"share": share, "advantage": step.batch.selection.plan.advantage, "s_centred": rollout.s_centred}
     return {
         "prompt": group.problem.prompt,
         "reward": group.rewards[row % size],
-        "tokens": codec.pieces(step.batch.responses[row].tokens),
+        "tokens": tokenizer.pieces(step.batch.responses[row].tokens),
         **{name: [float(f"{x:.4g}") for x in values[tokens].tolist()] for name, values in columns.items()},
     }

@@ -4,12 +4,12 @@ from rft.policy.loading import load_policy, resolve_model
 from rft.policy.packing import Response, micro_batches
 from rft.policy.policy import Policy
 from rft.policy.saving import declare_stops, save_model
-from rft.policy.text import TextCodec
+from rft.policy.text import ChatTokenizer
 
 __all__ = [
+    "ChatTokenizer",
     "Policy",
     "Response",
-    "TextCodec",
     "declare_stops",
     "load_policy",
     "micro_batches",

@@ -12,7 +12,7 @@ from torch import Tensor
 from rft.files import new_folder, write_json
 from rft.policy.lora import merged_weight
 from rft.policy.policy import Policy, unsharded
-from rft.policy.text import TextCodec
+from rft.policy.text import ChatTokenizer
 from rft.weights import MERGED_MARK
 
 
@@ -52,4 +52,4 @@ def save_model(policy: Policy, tokenizer: Any, folder: Path) -> None:
 def declare_stops(folder: Path) -> None:
     """Lists all that ends a response here in the generation config, which is where `generate` and vLLM look."""
     path = folder / "generation_config.json"
-    write_json(path, json.loads(path.read_bytes()) | {"eos_token_id": TextCodec(str(folder)).eos_ids})
+    write_json(path, json.loads(path.read_bytes()) | {"eos_token_id": ChatTokenizer(str(folder)).eos_ids})

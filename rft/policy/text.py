@@ -18,7 +18,9 @@ BOX_INSTRUCTION = "Reason step by step, and put your final answer in \\boxed{}."
 PROBLEM_LABEL = "Problem:"
 
 
-class TextCodec:
+class ChatTokenizer:
+    """Wraps transformers' tokenizer, which is `hf`."""
+
     def __init__(
         self, source: str, chat: bool = True, system: str | None = None, options: Mapping[str, Any] | None = None
     ) -> None:
@@ -27,22 +29,22 @@ class TextCodec:
             config = transformers.AutoConfig.from_pretrained(base).get_text_config()
             # An adapter may bring a tokenizer of its own.
             has_own = base == source or transformers.utils.has_file(source, "tokenizer_config.json")
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(source if has_own else base)
-        if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
+            self.hf = transformers.AutoTokenizer.from_pretrained(source if has_own else base)
+        if len(self.hf) <= len(self.hf.all_special_ids):
             raise UserError(f"model: {source} has no tokenizer files; save the tokenizer beside the weights")
-        self.chat, self.system = chat and bool(self.tokenizer.chat_template), system
+        self.chat, self.system = chat and bool(self.hf.chat_template), system
         if options and not self.chat:
             raise UserError("template_kwargs is set, but no chat template is in use: the model has none, or chat=false")
-        self._template = ChatTemplate(self.tokenizer, options or {})
+        self._template = ChatTemplate(self.hf, options or {})
         self.context: int | None = getattr(config, "max_position_embeddings", None)
-        self._known_ids = len(self.tokenizer)
+        self._known_ids = len(self.hf)
         """Some models, such as Qwen, can sample ids past these, which have no text."""
 
-        special = {token for token, added in self.tokenizer.added_tokens_decoder.items() if added.special}
+        special = {token for token, added in self.hf.added_tokens_decoder.items() if added.special}
         self._hidden = {token for token in special if not THINKING_TAG.fullmatch(self.text([token]).strip())}
         """What a reward is not shown. It must see where the thinking starts and ends."""
 
-        declared = [self._template.end_of_turn(), self.tokenizer.eos_token_id, getattr(config, "eos_token_id", None)]
+        declared = [self._template.end_of_turn(), self.hf.eos_token_id, getattr(config, "eos_token_id", None)]
         with contextlib.suppress(OSError):
             declared.append(transformers.GenerationConfig.from_pretrained(base).eos_token_id)
         as_lists = [entry if isinstance(entry, list) else [entry] for entry in declared]
@@ -64,7 +66,7 @@ class TextCodec:
         """`examples` are questions with their replies, shown before each problem."""
         texts = [self._render(problem, instruction, examples) for problem in problems]
         # A chat template writes its own special tokens.
-        return self.tokenizer(texts, add_special_tokens=not self.chat, verbose=False)["input_ids"]
+        return self.hf(texts, add_special_tokens=not self.chat, verbose=False)["input_ids"]
 
     def _render(self, problem: Problem, instruction: str, examples: Sequence[tuple[str, str]]) -> str:
         system = problem.system or self.system
@@ -111,7 +113,7 @@ class TextCodec:
 
     def text(self, tokens: Sequence[int]) -> str:
         known = [token for token in tokens if token < self._known_ids]
-        if type(self.tokenizer) is transformers.PreTrainedTokenizerFast:
+        if type(self.hf) is transformers.PreTrainedTokenizerFast:
             # No subclass has a say, and the wrapper's checks take longer than the decoding.
-            return self.tokenizer.backend_tokenizer.decode(known, skip_special_tokens=False)
-        return self.tokenizer.decode(known, clean_up_tokenization_spaces=False)
+            return self.hf.backend_tokenizer.decode(known, skip_special_tokens=False)
+        return self.hf.decode(known, clean_up_tokenization_spaces=False)

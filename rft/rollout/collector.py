@@ -6,7 +6,7 @@ from statistics import fmean
 
 from rft.data import Problem
 from rft.distributed import Ranks
-from rft.policy import Response, TextCodec
+from rft.policy import ChatTokenizer, Response
 from rft.reward import Completions, Rewards, TrainerState, Verdict
 from rft.rollout import Sampler, Sampling
 from rft.rollout.prompts import Prompt, PromptStream
@@ -31,7 +31,7 @@ class Group:
 @dataclass(frozen=True)
 class Collector:
     sampler: Sampler
-    codec: TextCodec
+    tokenizer: ChatTokenizer
     rewards: Rewards
     ranks: Ranks
 
@@ -51,8 +51,8 @@ class Collector:
         for responses, prompt in zip(sampled, prompts, strict=True):
             completions = Completions(
                 prompt.problem,
-                self.codec.decode(responses),
-                self.codec.prompt_end(prompt.request.prompt),
+                self.tokenizer.decode(responses),
+                self.tokenizer.prompt_end(prompt.request.prompt),
                 token_ids=[response.tokens for response in responses],
                 truncated=[response.truncated for response in responses],
             )

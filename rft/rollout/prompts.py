@@ -12,7 +12,7 @@ import numpy as np
 from rft.config import Config
 from rft.data import Problem, ProblemSet
 from rft.errors import UserError
-from rft.policy import TextCodec
+from rft.policy import ChatTokenizer
 from rft.rollout import Request, request_seed
 
 log = logging.getLogger(__name__)
@@ -28,10 +28,10 @@ class PromptStream:
     """Endless shuffled epochs of each set, interleaved. Its whole state is `position`, which also seeds the samples."""
 
     def __init__(
-        self, sets: Sequence[ProblemSet], config: Config, codec: TextCodec, instruction: str, limit: int
+        self, sets: Sequence[ProblemSet], config: Config, tokenizer: ChatTokenizer, instruction: str, limit: int
     ) -> None:
         self.names = [data.name for data in sets]
-        self.sets = [_that_fit(data, codec.encode(data.problems, instruction), limit, config) for data in sets]
+        self.sets = [_that_fit(data, tokenizer.encode(data.problems, instruction), limit, config) for data in sets]
         self.usable = [pair for pairs in self.sets for pair in pairs]
         self.longest = max(len(tokens) for _, tokens in self.usable)
         self.seed, self.position = config.seed, 0

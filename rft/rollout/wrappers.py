@@ -4,7 +4,7 @@ import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from rft.policy import Response, TextCodec
+from rft.policy import ChatTokenizer, Response
 from rft.rollout import Request, Sampler, Sampling
 
 
@@ -26,7 +26,7 @@ class StopAt:
 
     text: str
     sampler: Sampler
-    codec: TextCodec
+    tokenizer: ChatTokenizer
 
     def sample(self, requests: Sequence[Request], sampling: Sampling) -> Iterator[list[Response]]:
         for responses in self.sampler.sample(requests, sampling):
@@ -34,12 +34,12 @@ class StopAt:
 
     def _cut(self, response: Response) -> Response:
         def ended_after(count: int) -> Response:
-            return Response(response.prompt, response.tokens[:count] + self.codec.eos_ids[:1])
+            return Response(response.prompt, response.tokens[:count] + self.tokenizer.eos_ids[:1])
 
         def characters(count: int) -> int:
-            return len(self.codec.decode([ended_after(count)])[0])
+            return len(self.tokenizer.decode([ended_after(count)])[0])
 
-        end = self.codec.decode([response])[0].find(self.text)
+        end = self.tokenizer.decode([response])[0].find(self.text)
         if end < 0:
             return response
         return ended_after(bisect.bisect_left(range(len(response.tokens)), end, key=characters))

@@ -12,7 +12,7 @@ from rft.data.benchmarks import LAYOUTS
 from rft.distributed import Ranks
 from rft.errors import UserError
 from rft.methods.algorithm import Algorithm
-from rft.policy import Policy, TextCodec, load_policy, resolve_model
+from rft.policy import ChatTokenizer, Policy, load_policy, resolve_model
 from rft.policy.lora import WithoutAdapters
 from rft.policy.text import BOX_INSTRUCTION
 from rft.reward import Rewards, load_problems_for
@@ -60,18 +60,18 @@ def load_data(config: Config) -> Data:
 def build_trainer(config: Config, algorithm: Algorithm, data: Data, rewards: Rewards, ranks: Ranks) -> Trainer:
     # The prompts, for training and for evaluation.
     source = ranks.on_leader(lambda: resolve_model(config.model, config))
-    codec = TextCodec(source, config.data.chat, config.data.system, config.data.template_kwargs)
+    tokenizer = ChatTokenizer(source, config.data.chat, config.data.system, config.data.template_kwargs)
     instruction = config.data.instruction
     if instruction is None:
         instruction = BOX_INSTRUCTION if "math" in config.all_rewards else ""
     prompt_limit = config.data.max_prompt_tokens
-    prompt_limit = min(prompt_limit, codec.room_for_prompt(config.rollout.max_new_tokens) or prompt_limit)
-    stream = PromptStream(data.train, config, codec, instruction, prompt_limit)
+    prompt_limit = min(prompt_limit, tokenizer.room_for_prompt(config.rollout.max_new_tokens) or prompt_limit)
+    stream = PromptStream(data.train, config, tokenizer, instruction, prompt_limit)
     held_out = []
     if data.eval:
         from rft.evaluation.evaluator import Evaluator
 
-        held_out = [Evaluator.of_run(config, problems, codec, data.train) for problems in data.eval]
+        held_out = [Evaluator.of_run(config, problems, tokenizer, data.train) for problems in data.eval]
     longest = max([stream.longest + config.rollout.max_new_tokens, *(entry.longest for entry in held_out)])
 
     # The networks.
@@ -91,8 +91,8 @@ def build_trainer(config: Config, algorithm: Algorithm, data: Data, rewards: Rew
     optimizer = Optimizer(policy, config.optim)
     settings = config.rollout
     sampler = make_sampler(
-        settings.backend, source, codec, longest, ranks, config.compute, config.vllm, settings.memory_gb, policy
+        settings.backend, source, tokenizer, longest, ranks, config.compute, config.vllm, settings.memory_gb, policy
     )
-    collector = Collector(sampler, codec, rewards, ranks)
+    collector = Collector(sampler, tokenizer, rewards, ranks)
     updater = Updater(policy, reference, optimizer, algorithm, config)
     return Trainer(config, policy, optimizer, algorithm, stream, collector, updater, held_out, initial_model, critic)

@@ -100,7 +100,7 @@ class Loop:
             folder.set_record(state="stopped")
             log.info(f"stopped after step {self.step}; run the same command to resume")
             return Outcome(folder.path, self.step, self._signal())
-        save_model(trainer.policy, trainer.collector.codec.tokenizer, folder.path / "model")
+        save_model(trainer.policy, trainer.collector.tokenizer.hf, folder.path / "model")
         folder.finish(ranked_steps(trainer.history))
         return Outcome(folder.path, self.step)
 

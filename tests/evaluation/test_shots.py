@@ -9,7 +9,7 @@ from rft.data import Problem, load_problems
 from rft.evaluation.evalset import EvalSet
 from rft.evaluation.options import Options
 from rft.evaluation.shots import worked_examples
-from rft.policy import Response, TextCodec
+from rft.policy import ChatTokenizer, Response
 from rft.rollout.wrappers import StopAt
 
 TRAIN = [
@@ -37,18 +37,21 @@ def test_examples_end_in_a_box_and_never_come_from_the_scored_set(files):
 
 
 def test_examples_are_earlier_turns_or_labelled_text(tiny_model):
-    codec, arguments = TextCodec(tiny_model, system="S"), (Problem("Q2", ""), "Box it.", [("Q1", "A1")])
-    assert codec._render(*arguments) == "S\n\nProblem: Q1\n\nBox it.\nSolution: A1\n\nProblem: Q2\n\nBox it.\nSolution:"
-    codec.chat = True
-    codec.tokenizer.chat_template = "{% for m in messages %}{{ m.role }}={{ m.content }};{% endfor %}"
-    assert codec._render(*arguments) == "system=S;user=Q1\n\nBox it.;assistant=A1;user=Q2\n\nBox it.;"
+    tokenizer, arguments = ChatTokenizer(tiny_model, system="S"), (Problem("Q2", ""), "Box it.", [("Q1", "A1")])
+    assert (
+        tokenizer._render(*arguments)
+        == "S\n\nProblem: Q1\n\nBox it.\nSolution: A1\n\nProblem: Q2\n\nBox it.\nSolution:"
+    )
+    tokenizer.chat = True
+    tokenizer.hf.chat_template = "{% for m in messages %}{{ m.role }}={{ m.content }};{% endfor %}"
+    assert tokenizer._render(*arguments) == "system=S;user=Q1\n\nBox it.;assistant=A1;user=Q2\n\nBox it.;"
 
 
 def test_a_response_ends_where_the_stop_text_begins(tiny_model):
-    codec = TextCodec(tiny_model)
-    responses = [Response([1], codec.tokenizer(text)["input_ids"], truncated=True) for text in ("1 + 2 : 3 : 4", "1 2")]
-    (cut,) = StopAt(" :", SimpleNamespace(sample=lambda *_: [responses]), codec).sample([], None)
-    assert codec.decode(cut) == ["1 + 2", "1 2"]
+    tokenizer = ChatTokenizer(tiny_model)
+    responses = [Response([1], tokenizer.hf(text)["input_ids"], truncated=True) for text in ("1 + 2 : 3 : 4", "1 2")]
+    (cut,) = StopAt(" :", SimpleNamespace(sample=lambda *_: [responses]), tokenizer).sample([], None)
+    assert tokenizer.decode(cut) == ["1 + 2", "1 2"]
     assert [response.truncated for response in cut] == [False, True]
 
 

@@ -69,10 +69,10 @@ def test_paths_poses_every_pair_within_reach_once_and_pays_for_walks_that_arrive
     for node, successors in enumerate(graph(dials.nodes, dials.edges)):
         adjacent[node, successors] = 1
     near = np.eye(dials.nodes, dtype=int) + adjacent
-    posed = np.argwhere((np.linalg.matrix_power(near, dials.hops) > 0) & (near == 0))
+    reachable = np.argwhere((np.linalg.matrix_power(near, dials.hops) > 0) & (near == 0))
     task, rng = lab_task("paths", LabSettings(paths=dials)), random.Random(0)
     problems = [problem for split in SPLITS for problem in task.problems(split)]
-    assert sorted(prompt for prompt, _ in problems) == sorted(f"{target} {start} :" for start, target in posed)
+    assert sorted(prompt for prompt, _ in problems) == sorted(f"{target} {start} :" for start, target in reachable)
 
     rewards = []
     for prompt, answer in problems:

@@ -11,7 +11,7 @@ from tiny import read_metrics, read_weights, save_tiny_model, tiny_config
 
 from rft import UserError, train
 from rft.config import ComputeSettings, LoraSettings
-from rft.policy import TextCodec, load_policy, save_model
+from rft.policy import ChatTokenizer, load_policy, save_model
 from rft.policy.lora import round_stochastically
 from rft.policy.saving import plain_weights
 from rft.weights import holds_adapter, weights_id
@@ -34,7 +34,7 @@ def test_the_saved_model_gives_the_adapted_log_probabilities(architecture, chang
     policy = load_policy(source, ComputeSettings(), CPU, 64, lora=LoraSettings(**LORA["lora"], freeze_experts=True))
     for weight in policy.trained_parameters().values():
         torch.nn.init.normal_(weight, std=0.1)
-    save_model(policy, TextCodec(source).tokenizer, tmp_path / "saved")
+    save_model(policy, ChatTokenizer(source).hf, tmp_path / "saved")
     adapted = policy.score(RESPONSES, 1.0).logp.double()
     torch.testing.assert_close(plain_scores(plain_model(tmp_path / "saved"), RESPONSES)[0], adapted, rtol=0, atol=1e-4)
     assert (plain_scores(plain_model(source), RESPONSES)[0] - adapted).abs().mean() > 0.1
@@ -103,7 +103,7 @@ def test_an_adapter_folder_trains_and_exports_real_weights(tiny_model, tmp_path,
 def test_other_kinds_of_adapter_load_and_save_as_peft_runs_them(tmp_path, options):
     base = save_tiny_model(tmp_path / "base", tie_word_embeddings=True)
     expected = save_adapter(base, tmp_path / "adapter", **options)
-    save_model(policy_of(str(tmp_path / "adapter")), TextCodec(base).tokenizer, tmp_path / "saved")
+    save_model(policy_of(str(tmp_path / "adapter")), ChatTokenizer(base).hf, tmp_path / "saved")
     torch.testing.assert_close(plain_scores(plain_model(tmp_path / "saved"), RESPONSES)[0], expected, rtol=0, atol=1e-4)
 
 
@@ -117,7 +117,7 @@ def test_an_adapter_is_known_by_its_base_too_and_refused_if_it_does_not_fit(tmp_
         policy_of(adapter)
     shutil.rmtree(base)
     with pytest.raises(UserError, match="base model is not at"):
-        TextCodec(adapter)
+        ChatTokenizer(adapter)
 
 
 def test_stochastic_rounding_picks_a_neighbour_and_is_right_on_average():
@@ -136,7 +136,7 @@ def test_a_small_update_survives_bf16_in_an_engine_an_export_and_an_adapter_fold
     torch.manual_seed(0)
     for weight in policy.trained_parameters().values():
         torch.nn.init.normal_(weight, std=0.0015)
-    save_model(policy, TextCodec(base).tokenizer, tmp_path / "export")
+    save_model(policy, ChatTokenizer(base).hf, tmp_path / "export")
     save_adapter(base, tmp_path / "adapter", std=0.003, target_modules="all-linear")
 
     def flat(weights):

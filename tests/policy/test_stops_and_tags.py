@@ -7,7 +7,7 @@ import transformers
 from tiny import CHATML, read_metrics, save_forced_model
 
 from rft.cli import main
-from rft.policy import Response, TextCodec
+from rft.policy import ChatTokenizer, Response
 
 SPECIAL = ["<think>", "</think>", "<|im_start|>", "<|im_end|>", "<|pause|>"]
 
@@ -40,9 +40,9 @@ def test_the_templates_end_of_turn_stops_the_response_here_and_in_the_saved_mode
 
 
 def test_a_reward_sees_no_other_special_token(tmp_path):
-    codec = TextCodec(save_forced_model(tmp_path, ["so"], SPECIAL))
-    tokens = codec.tokenizer.convert_tokens_to_ids(["<think>", "<|pause|>", "so", "</think>", "<eos>"])
-    assert codec.decode([Response([1], tokens)]) == ["<think> so </think>"]
+    tokenizer = ChatTokenizer(save_forced_model(tmp_path, ["so"], SPECIAL))
+    tokens = tokenizer.hf.convert_tokens_to_ids(["<think>", "<|pause|>", "so", "</think>", "<eos>"])
+    assert tokenizer.decode([Response([1], tokens)]) == ["<think> so </think>"]
 
 
 @pytest.mark.parametrize(
@@ -50,4 +50,4 @@ def test_a_reward_sees_no_other_special_token(tmp_path):
     [None, "{% for m in messages %}{{ m.role }}: {{ m.content }} so {% endfor %}", "{{ raise_exception('no') }}"],
 )
 def test_a_template_that_closes_a_turn_with_no_token_of_its_own_adds_no_stop(tmp_path, template):
-    assert TextCodec(save_forced_model(tmp_path, ["so"], SPECIAL, template)).eos_ids == [0]
+    assert ChatTokenizer(save_forced_model(tmp_path, ["so"], SPECIAL, template)).eos_ids == [0]

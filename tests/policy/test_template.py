@@ -10,7 +10,7 @@ from rft.api import open_trainer
 from rft.cli import main
 from rft.data import Problem
 from rft.errors import UserError
-from rft.policy import TextCodec
+from rft.policy import ChatTokenizer
 
 TEMPLATE = (
     "{% for message in messages %}<|{{ message.role }}|> {{ message.content }} <|end|> {% endfor %}"
@@ -30,7 +30,7 @@ def model(tmp_path_factory):
 @pytest.mark.parametrize("instruction", ["", "3 4"])
 def test_a_prompt_in_the_models_template_gives_the_tokens_of_the_bare_one(model, instruction):
     written = Problem("<|system|> 5 <|end|> <|user|> 1 + 2 <|end|> <|assistant|>", "3")
-    templated, bare = TextCodec(model).encode([written, Problem("1 + 2", "3", "5")], instruction)
+    templated, bare = ChatTokenizer(model).encode([written, Problem("1 + 2", "3", "5")], instruction)
     assert templated == bare
 
 
@@ -46,13 +46,13 @@ def test_a_prompt_in_the_models_template_gives_the_tokens_of_the_bare_one(model,
 )
 def test_another_template_is_refused_unless_it_is_sent_as_it_is(model, prompt):
     with pytest.raises(UserError, match=r"already holds a chat template.*data\.chat=false"):
-        TextCodec(model).encode([Problem(prompt, "3")], "")
-    plain = TextCodec(model, chat=False)
-    assert plain.encode([Problem(prompt, "3")], "") == [plain.tokenizer(prompt)["input_ids"]]
+        ChatTokenizer(model).encode([Problem(prompt, "3")], "")
+    plain = ChatTokenizer(model, chat=False)
+    assert plain.encode([Problem(prompt, "3")], "") == [plain.hf(prompt)["input_ids"]]
 
 
 def test_a_question_may_mention_a_template(model):
-    assert TextCodec(model).encode([Problem("What is <|im_start|> for? Is <|x|> 3?", "3")], "")
+    assert ChatTokenizer(model).encode([Problem("What is <|im_start|> for? Is <|x|> 3?", "3")], "")
 
 
 def test_options_reach_the_template_in_training(model, tmp_path):
@@ -60,7 +60,7 @@ def test_options_reach_the_template_in_training(model, tmp_path):
         with open_trainer(tiny_config(model, tmp_path, *overrides)) as trainer:
             return trainer.stream.take(1)[0].request.prompt
 
-    sevens = TextCodec(model).tokenizer("7 7 7", add_special_tokens=False)["input_ids"]
+    sevens = ChatTokenizer(model).hf("7 7 7", add_special_tokens=False)["input_ids"]
     assert list(prompt("data.template_kwargs.enable_thinking=false")) == [*prompt(), *sevens]
     with pytest.raises(UserError, match="Did you mean enable_thinking"):
         prompt("data.template_kwargs={enable_thinkng: false}")

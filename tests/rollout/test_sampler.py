@@ -9,7 +9,7 @@ from scipy import stats
 from tiny import GEMMA_2, long_rope, save_tiny_model
 
 from rft.config import ComputeSettings, LoraSettings
-from rft.policy import Response, TextCodec, attention, load_policy
+from rft.policy import ChatTokenizer, Response, attention, load_policy
 from rft.rollout import Request, Sampling, TorchSampler, decoders, torch_sampler
 from rft.rollout.wrappers import LongestFirst
 
@@ -203,7 +203,7 @@ def test_samples_follow_our_settings_whatever_the_generation_config_says(tmp_pat
 def test_every_declared_eos_ends_a_response_even_in_the_last_position(tmp_path):
     folder = save_tiny_model(tmp_path, eos_token_id=8, pad_token_id=8)
     transformers.GenerationConfig(eos_token_id=[16, 24]).save_pretrained(folder)
-    eos_ids = TextCodec(folder).eos_ids
+    eos_ids = ChatTokenizer(folder).eos_ids
     responses = sample(policy_of(folder), Sampling(100, 3, 2.0), eos_ids=eos_ids)
 
     assert eos_ids == [0, 8, 16, 24]
@@ -215,7 +215,7 @@ def test_every_declared_eos_ends_a_response_even_in_the_last_position(tmp_path):
 
 
 def test_ids_past_the_tokenizer_decode_to_nothing(tiny_model):
-    codec = TextCodec(tiny_model)
-    one, two = codec.tokenizer.convert_tokens_to_ids(["1", "2"])
-    assert codec.decode([Response([1], [one, 63, two, 0])]) == ["1 2"]
-    assert codec.pieces([one, 63, two, 0]) == ["1", "", " 2", " <eos>"]
+    tokenizer = ChatTokenizer(tiny_model)
+    one, two = tokenizer.hf.convert_tokens_to_ids(["1", "2"])
+    assert tokenizer.decode([Response([1], [one, 63, two, 0])]) == ["1 2"]
+    assert tokenizer.pieces([one, 63, two, 0]) == ["1", "", " 2", " <eos>"]

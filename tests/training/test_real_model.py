@@ -11,7 +11,7 @@ from tiny import read_metrics
 
 from rft import load_config, train
 from rft.data import Problem
-from rft.policy import TextCodec
+from rft.policy import ChatTokenizer
 from rft.run.folder import read_jsonl
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -37,14 +37,14 @@ def test_it_trains_with_the_maths_reward(benchmark_files, tmp_path, file):
 
 
 def test_prompts_go_through_the_chat_template_and_characters_survive_being_split():
-    codec = TextCodec(MODEL, system="Be brief.")
-    (ids,) = codec.encode([Problem("1 + 1?", "2")], "Box it.")
-    assert codec.tokenizer.decode(ids) == (
+    tokenizer = ChatTokenizer(MODEL, system="Be brief.")
+    (ids,) = tokenizer.encode([Problem("1 + 1?", "2")], "Box it.")
+    assert tokenizer.hf.decode(ids) == (
         "<|im_start|>system\nBe brief.<|im_end|>\n"
         "<|im_start|>user\n1 + 1?\n\nBox it.<|im_end|>\n<|im_start|>assistant\n"
     )
     text = "π ≈ 3, 三角形 🙂"
-    assert "".join(codec.pieces(codec.tokenizer(text).input_ids)) == text
+    assert "".join(tokenizer.pieces(tokenizer.hf(text).input_ids)) == text
 
 
 def test_an_unreachable_hub_gives_status_2_and_a_remedy(tmp_path):

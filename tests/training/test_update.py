@@ -155,7 +155,7 @@ def test_a_non_finite_gradient_touches_no_weight(tiny_model):
 @pytest.mark.parametrize("precision", ["auto", "bf16"])
 def test_small_updates_are_not_rounded_away(tiny_model, tmp_path, precision):
     plain_model(tiny_model).bfloat16().save_pretrained(tmp_path)
-    trainer_of(tiny_model).collector.codec.tokenizer.save_pretrained(tmp_path)
+    trainer_of(tiny_model).collector.tokenizer.hf.save_pretrained(tmp_path)
     trainer = trainer_of(str(tmp_path), {"optim.lr": 1e-6, "compute.precision": precision})
     before = weights_of(trainer)
     for step in range(1, 11):
