@@ -1,7 +1,10 @@
 """Whether track does no harm, and whether it beats the best baseline."""
 
 from collections.abc import Callable
+from dataclasses import astuple
 
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from analysis import plots
@@ -11,6 +14,7 @@ from analysis.findings.claims import POINTS, Claim, Effect, above
 from analysis.findings.effects import avg_gap, pass_gap, scored_on
 from analysis.findings.experiment import Findings, Results
 from analysis.findings.tables import tuning_table
+from analysis.plots.style import GREY
 from analysis.results import final_result
 from analysis.stats import mean_of_seeds
 
@@ -30,12 +34,15 @@ ARMS = {
     "floor_maxrl": "Floor alone + MaxRL",
     "cooling_maxrl": "Cooling alone + MaxRL",
     "maxrl_cold": "MaxRL at temperature 0.5",
+    "grpo_again": "GRPO, at half the rate (afterwards)",
+    "track_again": "Track, at half the rate (afterwards)",
+    "track_maxrl_again": "Track + MaxRL, at half the rate (afterwards)",
     "clip_b": "Clip_B",
     "id": "ID, 4 updates",
     "grpo_4": "GRPO, 4 updates",
 }
 GAPS = {"avg@k": avg_gap, "pass@k": pass_gap}
-ILLUSTRATED = "dim32"
+ILLUSTRATED, SHOWN = "dim32", ("maxrl", "track", "track_maxrl")
 
 Gap = Callable[[Arm, Arm], Effect]
 Study = dict[str, dict[str, Arm]]
@@ -121,11 +128,23 @@ def score_table(study: Study) -> Table:
 
 
 def figure(study: Study) -> Callable[[], Figure]:
-    shown = ("maxrl", "track", "track_maxrl")
-    complete = {task: arms for task, arms in study.items() if set(shown) <= arms.keys()}
-    panels = [plots.curves(f"Entropy on {ILLUSTRATED} (nats)", [study[ILLUSTRATED][key] for key in (*shown, "grpo")])]
-    for metric, gap in GAPS.items():
-        by_arm = {ARMS[key]: gains(complete, gap, key, "grpo") for key in shown}
-        series = {label: by_task | {"mean": on_average(by_task)} for label, by_task in by_arm.items()}
-        panels.append(plots.intervals(f"Gain over GRPO in {metric.replace('k', '16')} (points)", series))
-    return plots.figure(*panels, shared_legend=True)
+    arms = study[ILLUSTRATED]
+    pens = plots.assign_pens([arms[key] for key in ("grpo", *SHOWN)])
+    complete = {task: ran for task, ran in study.items() if set(SHOWN) <= ran.keys()}
+
+    def gain_panel(metric: str, gap: Gap) -> plots.Panel:
+        def draw(axes: Axes) -> None:
+            for number, key in enumerate(SHOWN):
+                by_task, pen = gains(complete, gap, key, "grpo"), pens[arms[key]]
+                estimates = [effect.estimate for effect in (*by_task.values(), on_average(by_task))]
+                mean, low, high = 100 * np.array([astuple(estimate) for estimate in estimates]).T
+                rows = np.arange(len(mean)) + 0.25 * (number - 1)
+                axes.errorbar(mean, rows, xerr=[mean - low, high - mean], fmt="o", color=pen.colour, ms=3, lw=1)
+            axes.axvline(0, color=GREY, linewidth=0.8, zorder=0)
+            axes.set_yticks(range(len(complete) + 1), [*complete, "mean"])
+            axes.set(title=f"Gain in {metric.replace('k', '16')} (points)", ylim=(len(complete) + 0.5, -0.5))
+
+        return draw
+
+    entropy = plots.curves(f"Entropy on {ILLUSTRATED} (nats)", pens, targets=False)
+    return plots.figure(entropy, *(gain_panel(*entry) for entry in GAPS.items()), shared_legend=True)

@@ -25,7 +25,7 @@ def test_each_arm_has_the_rate_that_tuning_chose_for_it_or_for_its_advantage(res
         if any(name.startswith(prefixes) for name in results.runs):
             chosen = best_tried(results.arms(prefixes))
         else:
-            chosen = arms["maxrl" if "maxrl" in key else "grpo"]
+            chosen = arms["maxrl" if "maxrl" in key or key.endswith("_again") else "grpo"]
         assert arm.settings["optim.lr"] == chosen.settings["optim.lr"], key
 
 
