@@ -22,7 +22,7 @@ tables: install
 
 reproduce: install
 	$(if $(filter-out $(ALL_EXPERIMENTS),$(EXPERIMENTS)),$(error EXPERIMENTS must be among $(ALL_EXPERIMENTS)))
-	@echo "All experiments take an estimated 13 hours on two cores. Run this again to resume."
+	@echo "All experiments take many hours on two cores. Run this again to resume."
 	$(BIN)/python -m experiments.control.addition runs/addition
 	$(MAKE) --jobs 1 $(addprefix reproduce-,$(EXPERIMENTS))
 	$(MAKE) tables figures
@@ -58,7 +58,7 @@ check-install: install
 		echo "The cluster install resolves on Python $$version"; \
 	done
 
-WHEELS ?= pydantic pydantic-core annotated-types typing-inspection typing-extensions math-verify \
+WHEELS ?= tabulate filelock pydantic pydantic-core annotated-types typing-inspection typing-extensions math-verify \
 	latex2sympy2-extended antlr4-python3-runtime datasets dill multiprocess submitit
 WHEELS_PYTHON ?= 3.12
 
