@@ -1,5 +1,9 @@
 """The files in sweeps/paper/, at each scale."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 from sweeping import ROOT
 
@@ -60,12 +64,14 @@ def test_track_can_be_chosen_beside_the_papers_methods(paper, scale, tmp_path):
     assert track.evaluations == grpo.evaluations
 
 
-def test_a_smoke_test_goes_from_the_raw_files_to_the_claims(benchmark_files, tmp_path, monkeypatch, capsys):
-    monkeypatch.setenv("RFT_DATA", str(benchmark_files))
+def test_a_smoke_test_goes_from_the_raw_files_to_the_claims(benchmark_files, tmp_path):
+    """In a process of its own, since jobs have the environment of a process's first sweep."""
     only = ["--only", "on_policy_grpo", "--only", "on_policy_entropic"]
     command = ["sweep", str(file_of("entropic")), "--scale", "smoke", "--local", *only, "--out", str(tmp_path)]
-    assert main(command) == 0, capsys.readouterr().out
-    assert "its scores mean nothing" in capsys.readouterr().err
+    environment = os.environ | {"RFT_DATA": str(benchmark_files)}
+    result = subprocess.run([sys.executable, "-m", "rft", *command], env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
+    assert "its scores mean nothing" in result.stderr
     written = tmp_path / "analysis" / "paper"
     assert "mean nothing" in (written / "claims.md").read_text()
     assert (written / "table1.tex").exists() and list(written.glob("figure*.pdf"))
