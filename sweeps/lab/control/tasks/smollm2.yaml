@@ -5,3 +5,4 @@ eval: {every: 80}
 checkpoint: {every: 0}
 log: {samples_every: 0}
 compute: {merge_responses: true}
+own_warm_start: false  # as the runs stored it; only a toy task reads it
