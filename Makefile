@@ -32,8 +32,9 @@ reproduce-%:
 	$(if $(PROBE_$*),$(BIN)/python -m experiments.$*.$(PROBE_$*))
 	$(BIN)/python -m experiments.collect $(RUNS) $*
 
+# Three workers for two cores, since the tests of Slurm and of signals mostly wait.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -51,7 +51,9 @@ def test_an_unreachable_hub_gives_status_2_and_a_remedy(tmp_path):
     with socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{refusing.getsockname()[1]}", "HF_HOME": str(tmp_path)}
-        command = [sys.executable, "-m", "rft", "train", "lab", "model=some/model", f"out={tmp_path}/run"]
+        # The Hub's client would wait for about a minute between its tries.
+        impatient = "import time, rft.cli; time.sleep = lambda _: None; raise SystemExit(rft.cli.main())"
+        command = [sys.executable, "-c", impatient, "train", "lab", "model=some/model", f"out={tmp_path}/run"]
         result = subprocess.run(command, env=os.environ | hub, capture_output=True, text=True, timeout=300)
     assert result.returncode == 2
     assert "hf download some/model" in result.stderr
