@@ -19,7 +19,7 @@ _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 # Dates, numbers of 12 digits or more, an accountant's negatives, and errors.
 _RETYPED = re.compile(rf"\d\d?-{_MONTH}|{_MONTH}-\d\d|-?\d[.,]\d+E\+(?!0|10)\d\d|\([\d.]+\)|[\d.]+-|#[A-Z/0]+[?!]|#N/A")
-_DECIMAL_COMMA = re.compile(r"-?(?:0|[1-9]\d{0,2}(?:\.\d{3})+),\d+")
+_DECIMAL_COMMA = re.compile(r"-?(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+),\d+")
 
 
 def answer_text(value: Any) -> str:
@@ -69,7 +69,7 @@ def refuse_doubtful(gold: str, is_latex: bool) -> None:
             f"a spreadsheet may have made the gold `{gold}` of a fraction, a formula, or a long or negative number. "
             f"Restore it, or write ${gold}$ if it is meant"
         )
-    if _DECIMAL_COMMA.fullmatch(gold) and not is_latex:
+    if _DECIMAL_COMMA.fullmatch(gold) and not (is_latex or _THOUSANDS.fullmatch(gold)):
         raise ValueError(
             f"is the gold `{gold}` a decimal or a list? Write a decimal with a point, and a list with `, `"
         )

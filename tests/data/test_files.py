@@ -173,7 +173,7 @@ def test_the_answer_is_preferred_to_the_solution_and_columns_can_be_named(tmp_pa
 @pytest.mark.parametrize("gold", ["0,5", "1.234,5", "(12)", "02-Jan", "1.05263E+17", "#NAME?", "2,5", "1.609"])
 def test_what_a_spreadsheet_may_have_changed_is_asked_about(tmp_path, gold):
     files = {"a.csv": "question;answer\nHalf?;GOLD"}
-    if gold not in ("2,5", "1.609"):
+    if gold != "1.609":
         files |= {"b.csv": 'question,answer\nHalf?,"GOLD"', "c.jsonl": '\n{"question": "Half?", "answer": "GOLD"}'}
     for name, text in files.items():
         with pytest.raises(UserError, match=f"line 2: .*`{re.escape(gold)}`"):
