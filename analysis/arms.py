@@ -9,22 +9,16 @@ from typing import Any
 
 from analysis.errors import UserError, log
 from analysis.runs import SEED_IN_NAME, Run
-
-# These say where and how fast a run goes, and what it records, but not what it learns.
-OPERATIONAL_KEYS = (
-    *("seed", "out", "accept_changes", "data.eval", "data.max_too_long"),
-    # The problems' fingerprint tells whether these made a difference.
-    *("data.prompt_column", "data.answer_column", "data.any_of", "data.skip_blank"),
-    *("eval.every", "optim.micro_batch_tokens", "rollout.memory_gb"),
-    *("compute.device", "compute.threads", "compute.compile", "compute.share_prefixes"),
-    *("compute.activation_checkpointing", "compute.merge_responses"),
-    *("grader.workers", "grader.timeout", "grader.memory_mb"),
-    *("vllm.tensor_parallel", "vllm.memory_fraction", "vllm.sleep", "vllm.max_gap"),
+from analysis.settings import (
+    PARTS,
+    SECOND_NAMES,
+    VERSION,
+    additions_of,
+    defining_settings,
+    kind_of,
+    method_of,
+    with_later_defaults,
 )
-OPERATIONAL_SECTIONS = ("wandb.", "checkpoint.", "log.", "ledger.", "vllm.engine.")
-
-VERSION = "version of "
-PARTS = ("advantage", "objective", "control")
 
 METHOD_NAMES = {
     "grpo": "GRPO",
@@ -50,9 +44,6 @@ METHOD_NAMES = {
 }
 ACRONYMS = ("aec", "nsr", "psr", "dmmpt", "gspo", "sapo", "cispo", "pkpo", "qae", "dppo", "ppo", "rloo", "dapo")
 METHOD_NAMES |= {name: name.upper() for name in ACRONYMS}
-SECOND_NAMES = {"steer": "track"}
-# A run from before one of these options existed behaved as this value does, which is not the default.
-BEFORE_OPTIONS = {"kl_cov": {"select": "rollout"}, "clip_cov": {"select": "rollout"}}
 
 
 @dataclass(eq=False)
@@ -89,7 +80,7 @@ class Arm:
     @property
     def additions(self) -> list[str]:
         """The parts that replace its method's own, and its filters."""
-        return _additions(self.settings)
+        return additions_of(self.settings)
 
     @property
     def is_plain_grpo(self) -> bool:
@@ -117,7 +108,7 @@ def fitting_arms(label: str, arms: Sequence[Arm]) -> list[Arm]:
     tests = (
         lambda arm: arm.label == label or (arm.model == label and not arm.method),
         lambda arm: arm.method and any(label in (run.name, SEED_IN_NAME.sub("", run.name)) for run in arm.runs),
-        lambda arm: _method(arm.settings) == SECOND_NAMES.get(label, label) and not arm.additions,
+        lambda arm: method_of(arm.settings) == SECOND_NAMES.get(label, label) and not arm.additions,
         lambda arm: plain(arm.label) == plain(label),
         lambda arm: plain(arm.name) == plain(label),
         lambda arm: arm.runs[0].name == label,
@@ -205,31 +196,16 @@ def _imported_groups(runs: Sequence[Run]) -> list[Arm]:
 
 
 def _labelled_groups(runs: Sequence[Run]) -> list[Arm]:
-    settings = _with_later_defaults({run: _defining_settings(run) for run in runs})
+    settings = with_later_defaults({run: defining_settings(run) for run in runs})
     for run, origin in _origins(runs).items():
         settings[run]["init_from"] = origin
     groups: dict[str, list[Run]] = defaultdict(list)
     for run, own in settings.items():
-        groups[repr(sorted((own | {"method.name": _method(own)}).items()))].append(run)
+        groups[repr(sorted((own | {"method.name": method_of(own)}).items()))].append(run)
     arms = [Arm("", settings[group[0]], group) for group in groups.values()]
     for arm in arms:
         arm.label = _label(arm, arms)
     return arms
-
-
-def _method(settings: dict[str, Any]) -> str | None:
-    name = settings.get("method.name")
-    return SECOND_NAMES.get(str(name), name)
-
-
-def _additions(settings: dict[str, Any]) -> list[str]:
-    parts = [settings.get(f"method.{part}.name") for part in PARTS]
-    return [*filter(None, parts), *settings.get("method.filters", [])]
-
-
-def _kind(settings: dict[str, Any]) -> str:
-    """The same for runs whose methods have the same options."""
-    return repr((_method(settings), [settings.get(f"method.{part}.name") for part in PARTS]))
 
 
 def _origins(runs: Sequence[Run]) -> dict[Run, str]:
@@ -244,82 +220,6 @@ def _origins(runs: Sequence[Run]) -> dict[Run, str]:
         elif run.parent_checkpoint:
             origins[run] = SEED_IN_NAME.sub("", str(run.parent_checkpoint))
     return origins
-
-
-def _with_later_defaults(settings: dict[Run, dict[str, Any]]) -> dict[Run, dict[str, Any]]:
-    """Fills in the settings that a run is too old to have.
-
-    Later runs list in `non_default` each setting that departs from how older runs behaved. Any other value that one of
-    them has is therefore that of the older run too.
-    """
-
-    def family(own: dict[str, Any]) -> str:
-        return repr((_kind(own), own["method.filters"]))
-
-    def scope(own: dict[str, Any], key: str) -> str:
-        """A method's options mean nothing to another method."""
-        return family(own) if key.startswith(("method.", "filter.")) else ""
-
-    defaults: dict[tuple[str, str], Any] = {}
-    # Seeds of all ages list their settings in one order, that of the fullest, for labels and sorting.
-    orders: dict[str, dict[str, None]] = defaultdict(dict)
-    for run, own in sorted(settings.items(), key=lambda item: -len(item[1])):
-        orders[family(own)].update(dict.fromkeys(own))
-        for key, value in own.items():
-            as_recorded = re.sub(r"^filter\..*\.", "method.", key)
-            is_default = "non_default" in run.record and as_recorded not in run.record["non_default"]
-            if is_default and not key.startswith(VERSION):
-                defaults[scope(own, key), key] = value
-    filled = {}
-    for run, own in settings.items():
-        known = {key: value for (whose, key), value in defaults.items() if whose == scope(own, key)} | own
-        filled[run] = {key: known[key] for key in [*orders[family(own)], *known] if key in known}
-        _drop_idle_settings(filled[run])
-    return filled
-
-
-def _defining_settings(run: Run) -> dict[str, Any]:
-    settings = {
-        key: value
-        for key, value in run.settings.items()
-        if key not in OPERATIONAL_KEYS and not key.startswith(OPERATIONAL_SECTIONS)
-    }
-    for key, value in BEFORE_OPTIONS.get(str(run.method), {}).items():
-        settings.setdefault(f"method.{key}", value)
-    names: list[str] = []
-    for options in settings.get("method.filters") or []:
-        options = BEFORE_OPTIONS.get(options["name"], {}) | options
-        repeats = sum(name.rstrip("'") == options["name"] for name in names)
-        names.append(options["name"] + "'" * repeats)
-        settings |= {f"filter.{names[-1]}.{key}": value for key, value in options.items() if key != "name"}
-    for part in PARTS:
-        name = settings.pop(f"method.{part}", None)  # a part with no options may be given by its name alone
-        if name:
-            settings[f"method.{part}.name"] = name
-    # A method or a reward whose file was edited is another one.
-    for spec, digest in (run.record.get("plugins") or {}).items():
-        settings[VERSION + spec.rpartition(":")[0]] = digest[:8]
-    return settings | {"method.filters": names, "data.fingerprint": run.train_fingerprint}
-
-
-def _drop_idle_settings(settings: dict[str, Any]) -> None:
-    """Values that only spell out a default, or that nothing reads, set no arm apart."""
-    rewards = settings.get("reward")
-    first, *others = rewards if isinstance(rewards, list) and rewards else [rewards]
-    if first and not others:
-        settings["reward"] = first
-    if isinstance(settings.get("data.train"), list) and len(settings["data.train"]) == 1:
-        settings["data.train"] = settings["data.train"][0]
-    idle = {
-        "correct": settings.get("correct") in (None, first),
-        "reward_weights": all(weight == 1 for weight in settings.get("reward_weights") or []),
-        "lora.alpha": not settings.get("lora.rank"),
-        "lora.freeze_experts": True,  # it only lets a run start
-        "own_warm_start": not str(settings["model"]).startswith("lab:"),
-        "grader.strict": "math" not in (first, *others, settings.get("correct")),
-    }
-    for key in filter(idle.get, idle):
-        settings.pop(key, None)
 
 
 def _one_a_seed(runs: list[Run]) -> list[Run]:
@@ -339,7 +239,7 @@ def _label(arm: Arm, arms: list[Arm]) -> str:
         scope += {"data.fingerprint": ["data.train"], "steps": ["init_from"]}.get(key, [])
         peers = [other for other in arms if all(other.settings.get(k) == arm.settings.get(k) for k in scope)]
         if key.startswith("method."):
-            peers = [other for other in peers if _kind(other.settings) == _kind(arm.settings)]
+            peers = [other for other in peers if kind_of(other.settings) == kind_of(arm.settings)]
         if key.startswith(("filter.", "grader.strict", VERSION)):
             peers = [other for other in peers if key in other.settings]
         return any(other.settings.get(key) != arm.settings[key] for other in peers)

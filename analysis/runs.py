@@ -21,7 +21,7 @@ from analysis.files import check_format, flatten, read_lines, visible
 
 __all__ = ["SEED_IN_NAME", "EvalSet", "Evaluation", "Run", "UserError", "find_runs", "load_runs", "log"]
 
-# What a run that lacks one of these keys did. Other settings need no entry: see `_with_later_defaults` in arms.py.
+# What a run that lacks one of these keys did. Other settings need no entry: see `with_later_defaults` in settings.py.
 EARLIEST_DEFAULTS = {"optim.decay": 0.0, "own_warm_start": False, "grader.strict": False}
 SEED_IN_NAME = re.compile(r"[_-]?seed[_-]?(\d+)")
 OVERLAP_WARNING = re.compile(r"(\d+) of the (\d+) problems of (.+) are also in the training set")

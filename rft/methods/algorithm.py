@@ -85,11 +85,6 @@ class Algorithm:
         return " + ".join([self.name, *filter(None, self.replaced.values())])
 
     @property
-    def part_names(self) -> list[str]:
-        """Each name in the section. Some may be a user's files."""
-        return [self.name, *filter(None, self.replaced.values()), *(name for name, _ in self.filters)]
-
-    @property
     def _by_kind(self) -> dict[str, Part]:
         return {"advantage": self.advantage, "objective": self.objective} | (
             {"control": self.control} if self.control else {}
