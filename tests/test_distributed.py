@@ -53,6 +53,7 @@ UPDATES = {
     "ppo": ("untied", {"method": PPO}, PPO, UNEVEN, 2),
     "ppo, lora": ("tied", {"method": PPO, "lora": {"rank": 3}}, PPO, UNEVEN, 2),
     "the loss asks for ref_logp": ("untied", {}, {"name": f"{distributed_jobs.__file__}:Anchored"}, ONE_PASS, 2),
+    "track's own rule": ("untied", {"steps": 4}, {"name": "track", "brake": None, "cool_power": None}, UNEVEN, 4),
     "controller": ("untied", {}, CONTROLLER, UNEVEN, 3),
     "one rank has no pass": ("untied", {}, {}, ONE_PASS, 1),
     "no rank has a pass": ("untied", {}, {}, NO_ADVANTAGE, 1),

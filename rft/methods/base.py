@@ -96,6 +96,8 @@ class Rollout(_Scored):
     It costs a gradient pass or two."""
     correct: Tensor = None  # type: ignore[assignment]
     """[prompts, samples]: true where the answer is right. If not given, a reward of 1 or more."""
+    sampled_rewards: Tensor = None  # type: ignore[assignment]
+    """[groups, samples]: also of the groups that dynamic sampling dropped, and NaN where a response got no score."""
     updates: int = 1
     """The optimiser's steps on this rollout."""
     max_new_tokens: int | None = None
@@ -106,6 +108,8 @@ class Rollout(_Scored):
     def __post_init__(self) -> None:
         if self.correct is None:
             object.__setattr__(self, "correct", self.rewards >= 1)
+        if self.sampled_rewards is None:
+            object.__setattr__(self, "sampled_rewards", self.rewards)
 
     @property
     def progress(self) -> float:

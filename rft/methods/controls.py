@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import NonNegativeFloat, PositiveFloat, model_validator
 from torch import Tensor
 
 from rft.methods.base import Loss, Plan, Rollout, Tokens
@@ -141,6 +141,12 @@ class RepoR(Targeted):
     """Its smallest size, below which it changes sign."""
     zeta_max: PositiveFloat = 0.05
     """Its largest size."""
+
+    @model_validator(mode="after")
+    def _fits_under_its_largest_size(self) -> Self:
+        if max(abs(self.zeta), self.zeta_min) > self.zeta_max:
+            raise ValueError(f"neither zeta nor zeta_min may be larger than zeta_max ({self.zeta_max})")
+        return self
 
     def goal(self, rollout: Rollout, ahead: float = 0) -> float:
         return rollout.initial_entropy if self.target is None else super().goal(rollout, ahead)

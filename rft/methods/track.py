@@ -1,5 +1,6 @@
 """Track: hold entropy above a floor while the policy still fails, then cool it. Or follow a given curve."""
 
+import math
 from collections.abc import Callable
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -33,7 +34,7 @@ class Track(Targeted):
     when_stuck: ClassVar[str] = (
         "Give method.target a gentler slope, or raise optim.lr. Above the first entropy, set method.actuator=bonus"
     )
-    when_runaway: ClassVar[str] = "Set a lower method.target"
+    when_runaway: ClassVar[str] = "Set a method.target, or a lower one"
 
     target: Curve | None = None
     """Nats, or points [[fraction of the run, value], ...] joined by straight lines. It replaces floor and cooling."""
@@ -128,12 +129,17 @@ EntroPIC's reweighting, or token weights 1 + alpha sign(A S_c)."""
     def _errors_left(self, rollout: Rollout) -> float:
         """How far the reward is from the best seen, as a share of the furthest that it has been."""
         state = self.state
-        rewards = rollout.rewards if self.errors == "responses" else rollout.rewards.amax(1)
-        reward = self._running_mean("reward", rewards.mean().item(), REWARD_MEMORY)
-        state["best"] = max(state.get("best", reward), rewards.max().item(), reward)
-        state["lowest"] = min(state.get("lowest", reward), reward)
-        furthest = state["best"] - state["lowest"]
-        return (state["best"] - reward) / furthest if furthest else 1.0
+        # Not the batch's rewards: dynamic sampling leaves the solved problems out of those.
+        rewards = rollout.sampled_rewards.nan_to_num(-math.inf)
+        if self.errors == "groups":
+            rewards = rewards.amax(1)
+        rewards = rewards[rewards.isfinite()]
+        if len(rewards):
+            reward = self._running_mean("reward", rewards.mean().item(), REWARD_MEMORY)
+            state["best"] = max(state.get("best", reward), rewards.max().item(), reward)
+            state["lowest"] = min(state.get("lowest", reward), reward)
+        furthest = state.get("best", 0) - state.get("lowest", 0)
+        return (state["best"] - state["reward"]) / furthest if furthest else 1.0
 
     def _running_mean(self, key: str, value: float, memory: float) -> float:
         self.state[key] = memory * self.state.get(key, value) + (1 - memory) * value

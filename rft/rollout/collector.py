@@ -1,5 +1,6 @@
 """Sampling and grading: from prompts to groups of rewarded responses, the same on every rank."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -22,6 +23,11 @@ class Group:
     @property
     def rewards(self) -> list[float]:
         return [verdict.reward for verdict in self.verdicts]
+
+    @property
+    def scores(self) -> list[float]:
+        """The rewards, with NaN where one only stands in for a score that is missing."""
+        return [verdict.reward if verdict.scored else math.nan for verdict in self.verdicts]
 
     @property
     def informative(self) -> bool:

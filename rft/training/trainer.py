@@ -121,7 +121,7 @@ class Trainer:
         responses = [response for group in groups for response in group.responses]
 
         # Score: log p, the entropy H and E[S], each [T], under the weights that sampled.
-        rollout = self._score(number, groups, responses)
+        rollout = self._score(number, groups, responses, sampled)
         self.require_finite(number, logits=rollout.logp + rollout.entropy)
         gap, importance = compare_with_engine(responses, rollout.logp, config.vllm, self.policy.bf16)
         sampled_at = time.perf_counter()
@@ -162,7 +162,7 @@ class Trainer:
         metrics["time/step"] = time.perf_counter() - started
         return step
 
-    def _score(self, number: int, groups: list[Group], responses: list[Response]) -> Rollout:
+    def _score(self, number: int, groups: list[Group], responses: list[Response], sampled: list[Group]) -> Rollout:
         optim, temperature = self.config.optim, self.config.rollout.temperature
         # The torch sampler has scored its tokens already. In bf16 its rounding would pass for a change of policy
         # in every update after the first.
@@ -186,6 +186,7 @@ class Trainer:
             token=torch.from_numpy(np.array([token for response in responses for token in response.tokens])),  # [T]
             rewards=torch.tensor([group.rewards for group in groups], dtype=torch.float64),  # [prompts, samples]
             correct=torch.tensor([[verdict.status == "correct" for verdict in group.verdicts] for group in groups]),
+            sampled_rewards=torch.tensor([group.scores for group in sampled], dtype=torch.float64),
             step=number,
             steps=self.config.steps,
             max_new_tokens=self.config.rollout.max_new_tokens,

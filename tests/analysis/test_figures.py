@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -90,6 +91,15 @@ def test_the_report_copies_no_exceptions_text_and_shows_every_column_of_a_wide_t
     assert "SECRET" not in page.text and "wandb failed" in page.text and "run.json has the cause" in page.text
     assert page.text.count("50% trained on") == 10
     assert sum(tag == "table" for tag, _ in page.tags) == 3  # the scores in two parts, and the runs
+
+
+def test_the_report_says_when_the_controller_raised_entropy_and_when_it_lowered_it(tmp_path):
+    run = write_bare_run(tmp_path / "run", "track", steps=5)
+    rows = [{"step": step, "control/alpha": alpha} for step, alpha in enumerate([0, -0.1, -0.2, 0, 0.3], 1)]
+    write_lines(run / "metrics.jsonl", [row | {"control/floor": 0.5} for row in rows])
+    assert main(["report", str(run)]) == 0
+    text = Page(run / "report/report.html").text
+    assert re.search("raised.*lowered.*2 of 5 steps, from 2 to 3.*1 of 5 steps, from 5 to 5", text, re.DOTALL)
 
 
 def test_the_committed_results_reports_and_their_index_link_to_each_other(tmp_path, monkeypatch, capsys):

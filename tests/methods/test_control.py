@@ -107,6 +107,8 @@ def test_repo_r_doubles_and_halves_within_its_bounds_and_turns_at_the_smallest()
     method = method_of("repo_r", target=1.0, zeta=0.02, zeta_min=0.01)
     zetas = [0.04, 0.05, 0.025, 0.0125, -0.01, -0.02, -0.01, 0.01]
     assert series(method, "control/alpha", [0.5, 0.5, 2, 2, 2, 2, 0.5, 0.5]) == pytest.approx([-z for z in zetas])
+    with pytest.raises(UserError, match="zeta_max"):
+        method_of("repo_r", zeta=1)
 
 
 def test_entrocrafts_band_falls_from_its_authors_first_bounds_to_their_last():

@@ -79,7 +79,7 @@ def test_rewards_that_never_differ_keep_the_floor_at_the_peak(accuracy):
     assert (simulate(lambda step: 0.0, lambda step: accuracy).floor.dropna() == 1).all()
 
 
-def test_an_extended_run_goes_back_to_the_floor_or_cools_on_without_a_jump():
+def test_an_extended_run_pauses_its_cooling_or_cools_on_without_a_jump():
     first = build_algorithm({"name": "track"})
     before = simulate(lambda step: 0.0, mastering, 100, algorithm=first, span=range(1, 81))
     entropy = before.target[80]
@@ -96,7 +96,42 @@ def test_an_extended_run_goes_back_to_the_floor_or_cools_on_without_a_jump():
         if steps == 110:
             assert after.target[81] == pytest.approx(before.target[80], rel=0.06)
         else:
-            assert after.floor.loc[:240].notna().all()
+            assert after.floor.loc[:240].notna().all() and (after.alpha.loc[:240] <= 0).all()
+            assert after.entropy[240] == pytest.approx(entropy, rel=0.1)
+
+
+def test_without_a_floor_it_only_cools():
+    run = simulate(lambda step: -0.005, mastering, floor_power=None)
+    assert not run.alpha.loc[:120].any() and run.entropy[200] == pytest.approx(0.1, rel=0.05)
+
+
+class Errors(Observer):
+    def after_updates(self, step):
+        state = self.trainer.algorithm.control.state
+        return {"best": state["best"], "seen": state["reward"]}
+
+
+def test_the_errors_are_of_every_sampled_response_that_was_scored(tiny_model, tmp_path):
+    """The logged reward is their mean. Dropped groups all get -1 here, and the 0 of an unscored one would be best."""
+    (tmp_path / "reward.py").write_text(
+        "from zlib import crc32\n"
+        "def reward(completions, answer, **_):\n"
+        "    pairs = zip(completions, answer)\n"
+        "    return [[None, -1, -1 - crc32(text.encode()) % 2][crc32(gold.encode()) % 3] for text, gold in pairs]\n"
+    )
+    settings = {"method.name": "track", "reward": f"{tmp_path}/reward.py:reward", "rollout.dynamic_rounds": 3}
+    config = tiny_config(tiny_model, tmp_path / "run", settings, "steps=4")
+    rows = pd.DataFrame(read_metrics(train(config, [Errors()]).folder))
+    assert rows.seen.tolist() == pytest.approx(rows.reward.ewm(alpha=0.05, adjust=False).mean().tolist())
+    assert rows.best.max() == -1
+
+
+def test_a_step_without_a_score_leaves_the_floor_where_it_was():
+    def reward(right):
+        return right if right.any() else right * math.nan
+
+    run = simulate(lambda step: 0.0, lambda step: 0 if step in (1, 50) else learning(step), reward=reward)
+    assert run.floor[1] == 1 and run.floor[49] == run.floor[50] < 1
 
 
 class Crash(Observer):

@@ -88,14 +88,15 @@ class EntropyGRPOTrainer(GRPOTrainer):
             self._initial_entropy = scores.entropy.double().mean().item()
         rewards = (by_function * self.reward_weights.double().cpu()).nansum(1).view(-1, self.num_generations)
         # A response that no reward applies to does not train, and leaves its group's mean as it is.
-        rewards = rewards.masked_fill(by_function.isnan().all(1).view_as(rewards), math.nan)
-        rewards = torch.where(rewards.isnan(), rewards.nanmean(1, keepdim=True), rewards).nan_to_num()
+        sampled = rewards.masked_fill(by_function.isnan().all(1).view_as(rewards), math.nan)
+        rewards = torch.where(sampled.isnan(), sampled.nanmean(1, keepdim=True), sampled).nan_to_num()
         return Rollout(
             *scores,
             response=torch.repeat_interleave(torch.tensor([len(ids) for ids in completions])),
             token=torch.tensor([token for ids in completions for token in ids]),
             score_initial=lambda: self._scorer.score_initial(batch),
             rewards=rewards,
+            sampled_rewards=sampled,
             correct=by_function[:, 0].view_as(rewards) >= 1,
             step=self.state.global_step // self._updates + 1,
             steps=math.ceil(self.state.max_steps / self._updates),
