@@ -1,7 +1,7 @@
 """The panels that both a sweep's figures and the experiments' are made of."""
 
 from collections.abc import Mapping
-from functools import partial
+from dataclasses import astuple
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from analysis.arms import Arm
 from analysis.curves import mean_curve, score_curves, seed_curves, split_seeds
 from analysis.evaluations import EvalSet
 from analysis.plots.layout import Arms, Panel, legend_pens, log_scale, over_steps, percent
-from analysis.plots.style import DASHED, DOTTED, GREY, MARKERS, PALETTE, Pen
+from analysis.plots.style import DASHED, DOTTED, GREY, Pen
 from analysis.results import Result, final_result
 
 if TYPE_CHECKING:
@@ -132,19 +132,20 @@ def one_against_another(title: str, arms: Arms, x: str, y: str, xlabel: str, log
     return draw
 
 
-def intervals(title: str, series: dict[str, dict[str, "Effect"]], names: bool = True) -> Panel:
-    """Effects with their intervals: a colour for each series, and a row for each of its entries."""
+def intervals(title: str, arms: Arms, effects: Mapping[Arm, Mapping[str, "Effect"]]) -> Panel:
+    """Each arm's effects with their intervals, in a row for each name."""
+    names = list(dict.fromkeys(name for own in effects.values() for name in own))
 
     def draw(axes: Axes) -> None:
-        for number, ((label, effects), colour) in enumerate(zip(series.items(), PALETTE, strict=False)):
-            values = np.array([[e.estimate.mean, e.estimate.low, e.estimate.high] for e in effects.values()])
-            mean, low, high = values.T * [effect.unit.scale for effect in effects.values()]
-            rows = np.arange(len(effects)) + min(0.25, 0.7 / len(series)) * (number - (len(series) - 1) / 2)
-            plot = partial(axes.errorbar, fmt=MARKERS[number], color=colour, markersize=4.5, linewidth=1.2)
-            plot(mean, rows, xerr=[mean - low, high - mean], label=label)
+        pens = legend_pens(axes, arms)
+        for number, (arm, own) in enumerate(effects.items()):
+            mean, low, high = np.array([e.unit.scale * np.array(astuple(e.estimate)) for e in own.values()]).T
+            offset = min(0.25, 0.8 / len(effects)) * (number - (len(effects) - 1) / 2)
+            rows = [names.index(name) + offset for name in own]
+            axes.errorbar(mean, rows, xerr=[mean - low, high - mean], fmt="o", color=pens[arm].colour, ms=2.5, lw=1)
         axes.axvline(0, color=GREY, linewidth=0.8, zorder=0)
-        axes.set_yticks(range(len(effects)), effects if names else [""] * len(effects))
-        axes.set(title=title, ylim=(len(effects) - 0.5, -0.5), xmargin=0.05)
+        axes.set_yticks(range(len(names)), names)
+        axes.set(title=title, ylim=(len(names) - 0.5, -0.5), xmargin=0.05)
 
     return draw
 

@@ -184,7 +184,7 @@ def test_the_ledgers_points_and_bars_are_its_entries(sweep, figures):
 
 def test_an_effects_whiskers_are_students_interval_in_percent(sweep):
     arm = group_arms(load_runs([sweep]))[0]
-    figure = drawn(plots.intervals("", {"series": {"row": level(arm, lambda run: run.series("reward").mean())}}))
+    figure = drawn(plots.intervals("", [arm], {arm: {"row": level(arm, lambda run: run.series("reward").mean())}}))
     (left, _), (right, _) = figure.axes[0].collections[0].get_segments()[0]
     by_seed = 100 * logged(sweep, "grpo", "reward").mean(axis=1)
     assert (left, right) == pytest.approx(stats.ttest_1samp(by_seed, 0).confidence_interval())
