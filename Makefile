@@ -5,9 +5,11 @@ ALL_EXPERIMENTS := entropy_dynamics flexible_control entropic control benchmarks
 EXPERIMENTS ?= $(ALL_EXPERIMENTS)
 GSM8K ?= gsm8k_train
 RUNS := runs/lab_sweeps
-PROBE_entropy_dynamics := first_order $(RUNS)/entropy_dynamics.first_order --gsm8k $(GSM8K) \
-	&& $(BIN)/python -m experiments.entropy_dynamics.shares $(RUNS)
-PROBE_benchmarks := evaluate $(RUNS) --files $(BENCHMARK_FILES)
+PROBE_entropy_dynamics := $(BIN)/python -m experiments.entropy_dynamics.first_order \
+	$(RUNS)/entropy_dynamics.first_order --gsm8k $(GSM8K) && $(BIN)/python -m experiments.entropy_dynamics.shares $(RUNS)
+PROBE_control := $(BIN)/rft why $(RUNS)/dim32_floor_maxrl_seed0 --against $(RUNS)/dim32_maxrl_seed0 >$(RUNS)/why.txt \
+	&& mv $(RUNS)/why.txt experiments/control
+PROBE_benchmarks := $(BIN)/python -m experiments.benchmarks.evaluate $(RUNS) --files $(BENCHMARK_FILES)
 
 .PHONY: demo figures tables reproduce test lint install check-install wheels
 
@@ -29,7 +31,7 @@ reproduce: install
 
 reproduce-%:
 	for sweep in $(wildcard sweeps/lab/$*/*.yaml); do $(BIN)/rft sweep $$sweep --local --out $(RUNS) || exit; done
-	$(if $(PROBE_$*),$(BIN)/python -m experiments.$*.$(PROBE_$*))
+	$(PROBE_$*)
 	$(BIN)/python -m experiments.collect $(RUNS) $*
 
 # Three workers for two cores, since the tests of Slurm and of signals mostly wait.

@@ -14,7 +14,6 @@ flexible_control/tuning: *search
 flexible_control/shapes_tuning: {keys: [entropy, reward, clip_frac]}
 "*/*tuning*": &thinned {keys: [entropy, reward, control/target, control/floor, control/alpha, eval/*], every: 10}
 control/smollm2*: {keys: [entropy, reward, control/*, eval/*]}
-control/why: {keys: ["*"]}
 control/*: *thinned
 
 "*":

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, replace
+from dataclasses import astuple
 
 import numpy as np
 import pandas as pd
@@ -139,15 +139,6 @@ def tuning_score(evaluation: Evaluation) -> float:
 def best_tried(arms: Sequence[Arm]) -> Arm:
     """The setting that tuning chooses."""
     return max(arms, key=lambda arm: sum(map(tuning_score, final_result(arm).evaluations.values())))
-
-
-def scored_on(arm: Arm, benchmark: str) -> Arm:
-    """The arm without its other held-out sets."""
-    return replace(arm, runs=[replace(run, evaluations=_taken(run, benchmark)) for run in arm.runs])
-
-
-def _taken(run: Run, benchmark: str) -> list[Evaluation]:
-    return [evaluation for evaluation in run.evaluations if evaluation.eval_set.benchmark == benchmark]
 
 
 def same_seed(arm: Arm, run: Run) -> Run:

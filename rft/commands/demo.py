@@ -10,6 +10,7 @@ PRESET = "lab_paths"
 TASK = {"paths": {"nodes": 32, "skew": 3, "guided": 0.1}, "steps": 400, "eval.every": 50}
 RUNS: dict[str, dict[str, object]] = {
     "grpo": {},
+    "maxrl": {"method.name": "maxrl"},
     "track_maxrl": {"method.name": "track", "method.advantage": "maxrl"},
 }
 

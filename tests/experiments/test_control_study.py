@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from analysis.findings.effects import best_tried
 from analysis.findings.experiment import Results
 from experiments.control import addition
-from experiments.control.findings import TASKS, arms_of
+from experiments.control.arms import COLD, TASKS
+from experiments.control.findings import arms_of, gain, with_same_rates
+from experiments.control.searches import search
 from rft import load_config
 from rft.commands import demo
 
@@ -17,16 +20,30 @@ def results():
     return Results(Path(__file__).parents[2] / "experiments/control/results")
 
 
+def rate(arm):
+    return arm.settings["optim.lr"]
+
+
 @pytest.mark.parametrize("task", TASKS)
-def test_each_arm_has_the_rate_that_tuning_chose_for_it_or_for_its_advantage(results, task):
-    arms = arms_of(results, task)
+def test_each_arm_has_the_rate_that_its_search_chose_or_else_its_advantages(results, task):
+    arms = with_same_rates(arms_of(results, task))
     for key, arm in arms.items():
-        prefixes = f"tune_{task}_{key}_lr", f"tune_{task}_{key}_whole"
-        if any(name.startswith(prefixes) for name in results.runs):
-            chosen = best_tried(results.arms(prefixes))
+        tried = search(results, task, key.removesuffix(COLD))
+        if tried:
+            assert min(map(rate, tried)) < rate(arm) == rate(best_tried(tried)) < max(map(rate, tried)), key
         else:
-            chosen = arms["maxrl" if "maxrl" in key or key.endswith("_again") else "grpo"]
-        assert arm.settings["optim.lr"] == chosen.settings["optim.lr"], key
+            share = 0.5 if key.endswith("_lower") else 1
+            assert rate(arm) == share * rate(arms["maxrl" if "maxrl" in key else "grpo"]), key
+
+
+def test_a_gain_is_the_difference_of_the_right_answers_at_each_arms_temperature(results):
+    def right(name, temperature):
+        found = [evaluation for run in results.runs[name] for evaluation in run.evaluations if evaluation.step]
+        return np.mean([e.correct for e in found if ("temperature", temperature) in e.eval_set.sampling]) / 16
+
+    arms = arms_of(results, "dim32")
+    expected = right("dim32_track_maxrl", 1) - right("dim32_maxrl", 0.5)
+    assert gain(arms["track_maxrl"], arms["maxrl_cold"], "avg@k").estimate.mean == pytest.approx(expected)
 
 
 def test_the_default_rule_is_the_variant_that_tuning_chose(results):
@@ -36,9 +53,10 @@ def test_the_default_rule_is_the_variant_that_tuning_chose(results):
     assert all(variants["g"].settings[f"method.{key}"] == default[key] for key in ("brake", "cooling", "cool_power"))
 
 
-def test_the_demo_is_two_arms_of_the_study(results):
-    for key, settings in demo.RUNS.items():
+def test_the_demo_is_three_arms_of_the_study(results):
+    for key, settings in zip(("grpo", "maxrl", "both_maxrl"), demo.RUNS.values(), strict=True):
         config, arm = load_config(demo.PRESET, demo.TASK, settings), results.arm(f"dim32_{key}")
+        assert config.method["name"] == arm.method
         assert (config.steps, config.optim.lr) == (arm.settings["steps"], arm.settings["optim.lr"])
         assert all(arm.settings[f"paths.{name}"] == value for name, value in config.paths)
 

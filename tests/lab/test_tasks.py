@@ -148,7 +148,7 @@ def test_own_warm_start_gives_each_seed_its_model_which_exports_and_branches_kee
     assert "seed if it decides the model" in capsys.readouterr().err
 
 
-def test_the_demo_trains_two_runs_and_draws_them(tmp_path, capsys, monkeypatch):
+def test_the_demo_trains_its_runs_and_draws_them(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(demo, "RUNS", {name: settings | {"steps": 4} for name, settings in demo.RUNS.items()})
     assert main(["demo", "--out", str(tmp_path)]) == 0
     grpo, track = read_metrics(tmp_path / "grpo"), read_metrics(tmp_path / "track_maxrl")
@@ -163,7 +163,8 @@ def test_the_demo_shows_grpo_stalling_beside_a_run_that_track_keeps_exploring(tm
     grpo, track = read_metrics(tmp_path / "grpo"), read_metrics(tmp_path / "track_maxrl")
     for score in ("eval/paths_test/avg@16", "eval/paths_test/pass@16"):
         assert track[-1][score] > grpo[-1][score] > grpo[0][f"initial/{score}"]
-    halfway = len(grpo) // 2
+    maxrl, halfway = read_metrics(tmp_path / "maxrl"), len(grpo) // 2
+    assert maxrl[-1]["eval/paths_test/pass@16"] > grpo[-1]["eval/paths_test/pass@16"]
     assert grpo[halfway]["entropy"] < 0.7 * track[halfway]["entropy"]
     assert not any(path.read_text() for path in tmp_path.glob("*/warnings.jsonl"))
 

@@ -1,0 +1,6 @@
+# Each method's best of rivals_tuning.yaml.
+runs:
+  dim32_repo_r: {base: tasks/dim32.yaml, method: {name: repo_r}, optim.lr: 1.4e-3}
+  dim32_entrocraft: {base: tasks/dim32.yaml, method: {name: entrocraft}, optim.lr: 3.5e-4}
+seeds: [0, 1, 2, 3, 4]
+analysis: false
