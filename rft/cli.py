@@ -13,7 +13,7 @@ from rft.errors import UserError
 from rft.files import NO_ROOM
 
 COMMANDS = {
-    "demo": "train on the lab, with and without control, and draw the figure",
+    "demo": "train GRPO, MaxRL and track on a toy task, and draw them",
     "train": "train a model; run it again to resume",
     "why": "say which sources and tokens moved a run's entropy",
     "eval": "evaluate a model or a run on benchmarks",

@@ -27,7 +27,6 @@ LABELS = {
     "track_lower": "Track, lower rate",
     "maxrl_lower": "MaxRL, lower rate",
     "clip_b": "Clip_B",
-    "grpo_4": "GRPO, 4 updates",
     "id": "ID, 4 updates",
 }
 AT_THE_SAME_RATE = {"both_grpo": "track", "both_maxrl": "track_maxrl"}
@@ -39,10 +38,10 @@ _BASELINES = {
     "floor_maxrl_cold": "maxrl_cold",
     "track_lower": "grpo_lower",
     "maxrl_lower": "grpo_lower",
-    "id": "grpo_4",
+    "id": "",
 }
 
 
 def baseline_of(key: str) -> str:
-    """The arm that shows what this one adds. GRPO has none."""
+    """The arm that shows what this one adds. GRPO has none, nor has ID, since no GRPO took four updates."""
     return _BASELINES.get(key, "maxrl" if "maxrl" in key else "grpo")

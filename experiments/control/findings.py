@@ -22,8 +22,11 @@ ADDING_TRACK = [("track", "grpo"), ("both_grpo", "grpo"), ("track_maxrl", "maxrl
 COMPARED = [
     *ADDING_TRACK,
     ("maxrl_cold", "maxrl"),
+    ("both_maxrl", "maxrl_cold"),
     ("track_maxrl_cold", "maxrl_cold"),
-    *(("maxrl", other) for other in ("grpo", "pkpo", "entropic", "repo_r", "entrocraft", "curve")),
+    ("maxrl", "grpo"),
+    ("pkpo", "maxrl"),
+    *(("track", other) for other in ("entropic", "repo_r", "entrocraft", "curve")),
 ]
 UNSTABLE = "refrain"
 """Whether a method collapses there depends on which of two rates its search happened to choose."""
@@ -91,7 +94,7 @@ def harm(study: Study) -> str:
             for task, effect in gains(study, key, over, metric).items()
             if effect.estimate.high < 0
         ]
-        lines.append(f"- {LABELS[key]}, below {LABELS[over]}: {'; '.join(losses) or 'nowhere'}.\n")
+        lines.append(f"- {LABELS[key]} against {LABELS[over]}: {'; '.join(losses) or 'none'}.\n")
     return "".join(lines)
 
 
@@ -120,7 +123,8 @@ def score_table(study: Study) -> Table:
             for metric, k in zip(SCORES, (1, result.eval_set.samples), strict=True):
                 cells["held-out", metric] = estimate_cell(result.estimate(k), result)
             for metric in SCORES if over else ():
-                cells["gain in", metric] = estimate_cell(gain(arm, arms[over], metric).estimate, sign="+")
+                estimate = gain(arm, arms[over], metric).estimate
+                cells["gain in", metric] = estimate_cell(estimate, result, "+", final_result(arms[over]))
             rows.append(Row(labels, cells))
     note = (
         "Scores in percent on each task's test set, at the last step, with k = 16, or 8 on SmolLM2. "
@@ -132,7 +136,11 @@ def score_table(study: Study) -> Table:
 def figure(study: Study) -> Callable[[], Figure]:
     arms = study[ILLUSTRATED]
     pens = plots.assign_pens([arms[key] for key in ("grpo", *SHOWN)])
-    panels = [plots.curves(f"Entropy on {ILLUSTRATED} (nats)", pens, targets=False)]
+    at_one_rate = {
+        replace(arm, runs=arms["both_maxrl"].runs) if arm is arms["track_maxrl"] else arm: pen
+        for arm, pen in pens.items()
+    }
+    panels = [plots.curves(f"Entropy on {ILLUSTRATED}, at one rate (nats)", at_one_rate, targets=False)]
     stable = {task: ran for task, ran in study.items() if task != UNSTABLE}
     for metric in SCORES:
         by_arm = {arms[key]: gains(stable, key, "grpo", metric) for key in SHOWN}
