@@ -45,7 +45,7 @@ def tuning_table(arms: Sequence[Arm], name: str = "tuning", title: str = "Settin
         cells = {("dev", metric): Cell(f"{score:.1f}", score) for metric, score in scores.items()}
         rows.append(Row({"setting": arm.label}, cells | {("final", "entropy"): _final_entropy(arm)}))
     seeds = "seed" + "s" * (len(result.seeds) > 1) + " " + ", ".join(map(str, result.seeds))
-    note = f"Scores in percent on {result.eval_set.benchmark}, with {seeds}. No other table uses either."
+    note = f"Scores in percent on {result.eval_set.benchmark}, with {seeds}. No reported result uses either."
     return Table(name, title, list(rows[0].cells), rows, [note])
 
 
