@@ -12,7 +12,10 @@ from analysis.runs import load_runs
 def draw_demo(run_dirs: Sequence[Path], out: Path) -> None:
     """Writes the PNG file `out`."""
     arms = group_arms(load_runs(run_dirs))
-    panels = [plots.curves("Entropy (nats), floor (dots) and goal", arms), plots.curves("Training reward", arms, "reward")]
+    panels = [
+        plots.curves("Entropy (nats), floor (dots) and goal", arms),
+        plots.curves("Training reward", arms, "reward"),
+    ]
     if evaluations := arms[0].runs[0].evaluations:
         eval_set = min(evaluations, key=lambda evaluation: evaluation.step or 0).eval_set
         panels += [plots.held_out(arms, metric, eval_set) for metric in ("avg", "pass")]
